@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.25)
+project(luad VERSION 0.1.0 LANGUAGES C CXX)
+
+option(LUAD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(LUAD_BENCH "Build the benchmarks" OFF)
+option(LUAD_WERROR "Treat compiler warnings as errors" OFF)
+set(LUAD_SANITIZE "" CACHE STRING "A value for -fsanitize, such as address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+if(LUAD_SANITIZE)
+  add_compile_options(-fsanitize=${LUAD_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${LUAD_SANITIZE})
+endif()
+
+# What all of the project's own code is compiled with. Headers are included by their path from here.
+add_library(luad_options INTERFACE)
+target_include_directories(luad_options INTERFACE ${PROJECT_SOURCE_DIR})
+target_compile_options(luad_options INTERFACE -Wall -Wextra $<$<BOOL:${LUAD_WERROR}>:-Werror>)
+target_compile_definitions(luad_options INTERFACE LUAD_VERSION="${PROJECT_VERSION}")
+
+find_package(Threads REQUIRED)
+find_package(absl REQUIRED)
+include(cmake/Lua.cmake)
+
+add_subdirectory(runtime)
+add_subdirectory(proto)
+add_subdirectory(server)
+add_subdirectory(client)
+
+if(LUAD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(LUAD_BENCH)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,27 @@
+// Remembers whether a table is an array or an object, which its keys cannot always tell.
+//
+// A table with no metatable of its own is marked by one of two empty metatables that the whole VM
+// shares, so the sandbox must never hand those out. Other tables are marked in a weak table.
+
+#pragma once
+
+#include <cstdint>
+#include <lua.hpp>
+
+namespace luad {
+
+enum class Shape : uint8_t { kUnmarked, kArray, kObject };
+
+// Prepares a VM for everything in this folder. Call it once. Can raise.
+void OpenShapes(lua_State* L);
+
+// The mark of the table at `index`.
+Shape GetShape(lua_State* L, int index);
+
+// Marks the table at `index`. Can raise.
+void SetShape(lua_State* L, int index, Shape shape);
+
+// The shape that the metatable at `index` stands for; kUnmarked if it is an ordinary one.
+Shape MarkerShape(lua_State* L, int index);
+
+}  // namespace luad

@@ -1,0 +1,60 @@
+// Every limit that the runtime enforces, with its default.
+
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <string>
+
+namespace luad {
+
+using Duration = std::chrono::nanoseconds;
+inline constexpr Duration kForever = Duration::max();
+
+inline constexpr size_t kKiB = 1024;
+inline constexpr size_t kMiB = 1024 * kKiB;
+inline constexpr size_t kGiB = 1024 * kMiB;
+
+// What one script may use.
+struct ScriptLimits {
+  Duration cpu = std::chrono::seconds(10);
+  size_t memory_bytes = 128 * kMiB;
+  Duration timeout = kForever;
+};
+
+// What one value may be, wherever it crosses a boundary.
+struct ValueLimits {
+  size_t bytes = 16 * kMiB;
+  int depth = 128;
+};
+
+// What holds for a runtime as a whole.
+struct RuntimeLimits {
+  // The memory of all scripts together.
+  size_t memory_bytes = 4 * kGiB;
+  // A script's source with its modules.
+  size_t source_bytes = 4 * kMiB;
+  ValueLimits value;
+  // A C stack takes two of the 65,530 mappings that Linux gives a process. Each script may need one
+  // to be set aside, and each task that waits inside a C call or a coroutine keeps one.
+  size_t scripts = 20'000;
+  size_t parked_waits = 10'000;
+  size_t parked_waits_per_script = 1'000;
+  // Named channels, and the bytes queued in all of them.
+  size_t named_channels = 100'000;
+  size_t named_channel_bytes = 256 * kMiB;
+};
+
+inline constexpr size_t kNamedChannelCapacity = 1024;
+inline constexpr size_t kMaxNameBytes = 256;
+
+// How long a script runs before the next one has a turn.
+inline constexpr Duration kSlice = std::chrono::milliseconds(1);
+// How long the <close> handlers of a stopped task or script may take in all.
+inline constexpr Duration kGrace = std::chrono::seconds(1);
+
+// A limit as people write it: "128 MiB", "1.5s".
+std::string FormatBytes(size_t bytes);
+std::string FormatDuration(Duration duration);
+
+}  // namespace luad

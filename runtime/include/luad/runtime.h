@@ -1,0 +1,49 @@
+// The runtime: a main VM and a pool of threads that run sandboxed scripts.
+
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "luad/limits.h"
+#include "luad/named_channel.h"
+#include "luad/script.h"
+
+namespace luad {
+
+struct RuntimeOptions {
+  int threads = 1;
+  // Folders with modules that every script may require.
+  std::vector<std::filesystem::path> lua_path;
+  RuntimeLimits limits;
+};
+
+// Any thread may call a Runtime, and no call runs Lua or waits for a script, except Shutdown. The
+// runtime takes SIGURG for its time slices, and aims it at its own threads only.
+class Runtime {
+ public:
+  static absl::StatusOr<std::unique_ptr<Runtime>> Create(RuntimeOptions options);
+
+  // Shuts down. Every ChannelPort must be gone by now; a Script may outlive the runtime.
+  virtual ~Runtime() = default;
+
+  // Starts a script, or says why not and never calls the observer: INVALID_ARGUMENT for a bad name,
+  // module list or `packed_args`, RESOURCE_EXHAUSTED past a limit, UNAVAILABLE after Shutdown. A
+  // source that does not compile is a script that fails.
+  virtual absl::StatusOr<std::shared_ptr<Script>> Start(
+      ScriptSpec spec, std::shared_ptr<ScriptObserver> observer) = 0;
+
+  // INVALID_ARGUMENT for a bad name, RESOURCE_EXHAUSTED past the limit on named channels.
+  virtual absl::StatusOr<std::unique_ptr<ChannelPort>> OpenChannel(std::string_view name_space,
+                                                                   std::string_view name,
+                                                                   ChannelUse use) = 0;
+
+  // Refuses new scripts, stops the others as `interrupted`, and returns when every observer has had
+  // OnFinish: after about kGrace at most. Pending transfers are the host's to withdraw.
+  virtual void Shutdown() = 0;
+};
+
+}  // namespace luad

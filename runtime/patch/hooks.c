@@ -1,0 +1,68 @@
+/* The functions of hooks.h. They are compiled with Lua because they use its private headers. */
+
+#define LUA_CORE
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "lua.h"
+
+#include "ldebug.h"
+#include "ldo.h"
+#include "lgc.h"
+#include "lstate.h"
+#include "lstring.h"
+#include "ltable.h"
+
+struct luad_Control luad_uncontrolled;
+unsigned long long luad_hashkey;
+
+__attribute__((constructor)) static void choose_hash_key(void) {
+  if (getentropy(&luad_hashkey, sizeof luad_hashkey) != 0) abort();
+  luad_hashkey |= 1;
+}
+
+static void one_shot_hook(lua_State* L, lua_Debug* event) {
+  (void)event;
+  L->hookmask = 0;
+  luad_poll(L);
+}
+
+void luad_interrupt(struct luad_Control* control) {
+  lua_State* L = control->running;
+  control->pending = 1;
+  L->hook = one_shot_hook;
+  L->basehookcount = L->hookcount = 1;
+  L->hookmask = LUA_MASKCOUNT;
+  /* lua_sethook would trap every frame, which in a deep recursion takes longer than a slice. */
+  CallInfo* frame = L->ci;
+  while (frame != NULL && !isLua(frame)) frame = frame->previous;
+  if (frame != NULL) frame->u.l.trap = 1;
+}
+
+void luad_raise(lua_State* L, const char* message) {
+  /* Hooks are off inside a hook, and would stay off in the __close handlers that run next. */
+  L->allowhook = 1;
+  L->errfunc = 0;
+  /* Lua keeps spare slots above every frame for an error's value. */
+  setsvalue2s(L, L->top.p, luaS_new(L, message));
+  L->top.p++;
+  luaD_throw(L, LUA_ERRRUN);
+}
+
+void luad_clonetable(lua_State* L, int index) {
+  const Table* from = lua_topointer(L, index);
+  const unsigned array_size = luaH_realasize(from);
+  lua_createtable(L, (int)array_size, allocsizenode(from));
+  Table* to = hvalue(s2v(L->top.p - 1));
+  if (array_size > 0) memcpy(to->array, from->array, array_size * sizeof(TValue));
+  if (!isdummy(from)) {
+    /* Nodes link to each other by offsets, so a copy of them is a valid hash part. */
+    memcpy(to->node, from->node, sizenode(from) * sizeof(Node));
+    to->lastfree = to->node + (from->lastfree - from->node);
+  }
+  invalidateTMcache(to);
+  /* lua_createtable ends with a collector step, which may have visited the empty table. */
+  if (isblack(to)) luaC_barrierback_(L, obj2gco(to));
+}

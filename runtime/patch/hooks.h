@@ -1,0 +1,45 @@
+/* What the patched Lua and its host know of each other. lua.h includes this as LUA_USER_H. */
+
+#pragma once
+
+#include <signal.h> /* NOLINT(modernize-deprecated-headers): Lua compiles this as C. */
+
+struct lua_State;
+
+/* One for each VM. The extra space of every coroutine points to it. */
+struct luad_Control {
+  /* Asks for a call of `poll`, which clears it. */
+  volatile sig_atomic_t pending;
+  /* The coroutine that is executing. */
+  struct lua_State* volatile running;
+  /* Called where Lua's state is consistent. It may switch C stacks, collect garbage and raise. */
+  void (*poll)(struct lua_State* L);
+};
+
+#define luad_control(L) (*(struct luad_Control**)lua_getextraspace(L))
+
+/* Belongs in every C loop whose length a script decides. */
+#define luad_poll(L) \
+  (__builtin_expect(luad_control(L)->pending, 0) ? luad_control(L)->poll(L) : (void)0)
+
+/* Records that L executes from now on, and passes a pending request on to it. */
+#define luad_setrunning(L)         \
+  (luad_control(L)->running = (L), \
+   luad_control(L)->pending ? luad_interrupt(luad_control(L)) : (void)0)
+
+/* A state that no host controls is never interrupted. */
+extern struct luad_Control luad_uncontrolled;
+#define luai_userstateopen(L) (luad_control(L) = &luad_uncontrolled)
+
+/* Keys the hashes of numbers. It is set before main() and never changes. */
+extern unsigned long long luad_hashkey;
+
+/* Has `poll` called at the next instruction or luad_poll. Safe in a signal handler, on the OS
+ * thread that runs the VM. */
+void luad_interrupt(struct luad_Control* control);
+
+/* Raises `message` past any message handler. Unlike lua_error, it may be called from `poll`. */
+__attribute__((noreturn)) void luad_raise(struct lua_State* L, const char* message);
+
+/* Pushes a shallow copy of the table at `index`, without its metatable. */
+void luad_clonetable(struct lua_State* L, int index);
