@@ -1,6 +1,6 @@
 // Remembers whether a table is an array or an object, which its keys cannot always tell.
 //
-// A table with no metatable of its own is marked by one of two empty metatables that the whole VM
+// A table with no metatable of its own is marked by one of the empty metatables that the whole VM
 // shares, so the sandbox must never hand those out. Other tables are marked in a weak table.
 
 #pragma once
@@ -10,7 +10,14 @@
 
 namespace luad {
 
-enum class Shape : uint8_t { kUnmarked, kArray, kObject };
+enum class Shape : uint8_t {
+  kUnmarked,
+  kArray,
+  kObject,
+  // It arrived as an array. That only settles what it is when empty: its new owner did not ask for
+  // a shape, and may give it any keys.
+  kArrayIfEmpty,
+};
 
 // Prepares a VM for everything in this folder. Call it once. Can raise.
 void OpenShapes(lua_State* L);

@@ -1,0 +1,63 @@
+// Work on bytes that may be too many for one step. All of it can raise and be set aside.
+
+#pragma once
+
+#include <cstring>
+#include <lua.hpp>
+#include <string_view>
+
+#include "luad/limits.h"
+#include "runtime/codec/text.h"
+
+namespace luad::codec {
+
+// How many bytes are handled between two polls.
+inline constexpr size_t kPollBytes = 64 * kKiB;
+
+// Calls `use` with each piece of `bytes` in turn.
+template <typename Use>
+void ForEachPiece(lua_State* L, std::string_view bytes, Use use) {
+  while (bytes.size() > kPollBytes) [[unlikely]] {
+      use(bytes.substr(0, kPollBytes));
+      bytes.remove_prefix(kPollBytes);
+      luad_poll(L);
+    }
+  use(bytes);
+}
+
+// Copies `bytes` to `out`, and returns the end of the copy.
+inline char* PolledCopy(lua_State* L, std::string_view bytes, char* out) {
+  ForEachPiece(L, bytes, [&out](std::string_view piece) {
+    std::memcpy(out, piece.data(), piece.size());
+    out += piece.size();
+  });
+  return out;
+}
+
+// What `Prefix`, one of the scans in text.h, gives for the whole of `text`.
+template <size_t (*Prefix)(std::string_view)>
+size_t PolledPrefix(lua_State* L, std::string_view text) {
+  size_t size = 0;
+  while (text.size() - size > kPollBytes) [[unlikely]] {
+      const size_t more = Prefix(text.substr(size, kPollBytes));
+      size += more;
+      // The piece may have ended inside a character.
+      if (more + 3 < kPollBytes) return size;
+      luad_poll(L);
+    }
+  return size + Prefix(text.substr(size));
+}
+
+inline bool IsUtf8(lua_State* L, std::string_view text) {
+  if (text.size() <= kPollBytes && AsciiPrefix(text) == text.size()) return true;
+  return PolledPrefix<Utf8Prefix>(L, text) == text.size();
+}
+
+// The string at `index`.
+inline std::string_view StringAt(lua_State* L, int index) {
+  size_t size = 0;
+  const char* data = lua_tolstring(L, index, &size);
+  return {data, size};
+}
+
+}  // namespace luad::codec
