@@ -1,0 +1,21 @@
+std = "lua54"
+max_line_length = 100
+
+stds.luad = {
+  read_globals = { "channel", "json", "log", "script", "task", "thread" },
+}
+
+-- Scripts. The rest of lua/ gets what it needs through `...`.
+files["examples"] = { std = "+luad" }
+files["tests"] = { std = "+luad" }
+files["bench/workloads/luad"] = { std = "+luad" }
+files["bench/workloads/tarantool"] = { std = "luajit" }
+-- The workloads that every peer runs keep to what all versions of Lua have.
+files["bench/workloads/*.lua"] = { std = "min" }
+
+-- Declarations for editors: they define the globals, and their functions have no bodies.
+files["lua/meta"] = {
+  globals = stds.luad.read_globals,
+  unused_args = false,
+  ignore = { "241" }, -- A class's table is filled and never read.
+}
