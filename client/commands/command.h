@@ -1,0 +1,49 @@
+// To add a verb: write a file that defines its Verb, and list it in verbs.h and CMakeLists.txt.
+
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "client/client.h"
+#include "client/command_line.h"
+#include "client/console.h"
+#include "client/discovery.h"
+#include "client/exit_status.h"
+#include "client/printer.h"
+
+namespace luad::client {
+
+// What every verb works with.
+struct Context {
+  const Target& target;
+  const Client& client;
+  Console& console;
+  Printer& printer;
+};
+
+class Command {
+ public:
+  virtual ~Command() = default;
+
+  // Binds the verb's flags and operands to this object's members.
+  virtual void Declare(CommandLine& line) = 0;
+
+  // The caller reports an error. An ExitStatus means that all has been said.
+  virtual absl::StatusOr<ExitStatus> Execute(const Context& context) = 0;
+};
+
+struct Verb {
+  std::string_view name;
+  std::string_view summary;  // One line.
+  std::string_view details;  // The end of its help, with examples.
+  std::unique_ptr<Command> (*make)();
+};
+
+template <typename Type>
+std::unique_ptr<Command> Make() {
+  return std::make_unique<Type>();
+}
+
+}  // namespace luad::client

@@ -1,0 +1,105 @@
+#include "client/console.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <system_error>
+#include <utility>
+
+#include "client/text.h"
+
+namespace luad::client {
+namespace {
+
+constexpr int kBarWidth = 24;
+constexpr std::chrono::seconds kProgressInterval{1};
+
+bool Put(std::FILE* file, std::string_view bytes) {
+  return std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size() && std::fflush(file) == 0;
+}
+
+}  // namespace
+
+bool IsTerminal(std::FILE* file) {
+  const char* type = std::getenv("TERM");
+  return isatty(fileno(file)) == 1 && (type == nullptr || std::string_view(type) != "dumb");
+}
+
+Console::Console(std::FILE* out, std::FILE* err)
+    : out_(out), err_(err), out_is_terminal_(IsTerminal(out)), err_is_terminal_(IsTerminal(err)) {}
+
+absl::Status Console::Write(std::string_view bytes) {
+  if (bytes.empty()) return absl::OkStatus();
+  EraseBar();
+  if (!Put(out_, bytes)) {
+    const int error = errno;
+    if (error == EPIPE) return absl::CancelledError("");
+    return absl::UnknownError(
+        fmt::format("cannot write to standard output: {}", std::generic_category().message(error)));
+  }
+  mid_line_ = !bytes.ends_with('\n');
+  DrawBar();
+  return absl::OkStatus();
+}
+
+absl::Status Console::WriteLine(std::string line) {
+  if (mid_line_) line.insert(line.begin(), '\n');
+  line += '\n';
+  return Write(line);
+}
+
+void Console::Report(std::string_view text) {
+  EraseBar();
+  if (out_is_terminal_ && err_is_terminal_ && std::exchange(mid_line_, false)) WriteError("\n");
+  WriteError(fmt::format("{}\n", text));
+  DrawBar();
+}
+
+void Console::Notice(std::string_view text) { Report(fmt::format("luactl: {}", Printable(text))); }
+
+void Console::ShowProgress(double done, double total) {
+  std::string text = fmt::format("{:.12g}", done);
+  const int percent = total > 0 ? static_cast<int>(std::clamp(done * 100 / total, 0.0, 100.0)) : 0;
+  if (total > 0) text += fmt::format("/{:.12g} ({}%)", total, percent);
+
+  if (!err_is_terminal_) {
+    unreported_progress_ = std::move(text);
+    const auto now = std::chrono::steady_clock::now();
+    if (progress_reported_ && now - *progress_reported_ < kProgressInterval) return;
+    progress_reported_ = now;
+    ReportProgress();
+    return;
+  }
+  const std::string filled(static_cast<size_t>(percent * kBarWidth / 100), '#');
+  bar_ = total > 0 ? fmt::format("[{:<{}}] {}", filled, kBarWidth, text) : "progress: " + text;
+  DrawBar();
+}
+
+void Console::EndProgress() {
+  EraseBar();
+  bar_.clear();
+  ReportProgress();
+}
+
+void Console::DrawBar() {
+  // The bar would wipe out the script's unfinished line.
+  if (bar_.empty() || (out_is_terminal_ && mid_line_)) return;
+  WriteError(fmt::format("{}{}", kEraseLine, bar_));
+  bar_visible_ = true;
+}
+
+void Console::EraseBar() {
+  if (std::exchange(bar_visible_, false)) WriteError(kEraseLine);
+}
+
+void Console::ReportProgress() {
+  if (!unreported_progress_.empty()) Report("progress: " + std::exchange(unreported_progress_, {}));
+}
+
+// If this fails, there is nowhere to say so.
+void Console::WriteError(std::string_view bytes) { Put(err_, bytes); }
+
+}  // namespace luad::client

@@ -1,0 +1,114 @@
+#include "client/discovery.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+#include "client/address.h"
+#include "client/input.h"
+
+namespace luad::client {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::optional<std::string> Variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? std::nullopt : std::optional<std::string>(value);
+}
+
+fs::path DefaultDataDir() {
+  const auto path = [](const char* name) { return fs::path(Variable(name).value_or("")); };
+  if (fs::path folder = path("LUAD_DATA_DIR"); !folder.empty()) return folder;
+  if (const fs::path state = path("XDG_STATE_HOME"); !state.empty()) return state / "luad";
+  if (const fs::path home = path("HOME"); !home.empty()) return home / ".local/state/luad";
+  return {};
+}
+
+bool DaemonHoldsLock(const fs::path& data_dir) {
+  const int lock = open((data_dir / "lock").c_str(), O_RDONLY | O_CLOEXEC);
+  if (lock < 0) return false;
+  // Shared, so that clients which probe at once do not take each other for a daemon.
+  const bool held = flock(lock, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  close(lock);
+  return held;
+}
+
+// Where the folder's daemon listens; nowhere if none runs.
+std::vector<std::string> LiveAddresses(const fs::path& data_dir) {
+  if (data_dir.empty() || !DaemonHoldsLock(data_dir)) return {};
+  const std::string lines = ReadInput(data_dir / "addresses").value_or("");
+  return absl::StrSplit(lines, '\n', absl::SkipEmpty());
+}
+
+// The live address that `address` stands for. Dialling that very one matters: "localhost" alone may
+// lead to [::1] first, where somebody else can have the same port.
+std::optional<std::string> Match(const std::string& address, const std::vector<std::string>& live) {
+  std::vector<std::string> spellings = {address};
+  if (address.starts_with("localhost:")) {
+    const std::string port = address.substr(address.find(':'));
+    spellings.insert(spellings.end(), {"127.0.0.1" + port, "[::1]" + port});
+  }
+  const auto match =
+      std::find_first_of(live.begin(), live.end(), spellings.begin(), spellings.end());
+  return match == live.end() ? std::nullopt : std::optional(*match);
+}
+
+absl::StatusOr<Target> WithToken(std::string address, const absl::StatusOr<std::string>& text,
+                                 const std::string& origin) {
+  if (!text.ok()) return text.status();
+  std::string token(absl::StripAsciiWhitespace(*text));
+  if (token.empty()) return absl::InvalidArgumentError(fmt::format("{} is empty", origin));
+  return Target{std::move(address), std::move(token), fmt::format("it came from {}", origin)};
+}
+
+Target WithoutToken(std::string address, std::string_view reason) {
+  return {std::move(address), "", fmt::format("{}; set LUAD_TOKEN or --token-file", reason)};
+}
+
+}  // namespace
+
+TargetHints WithEnvironment(TargetHints flags) {
+  if (!flags.address) flags.address = Variable("LUAD_ADDR");
+  flags.token = Variable("LUAD_TOKEN");
+  flags.data_dir = DefaultDataDir();
+  return flags;
+}
+
+absl::StatusOr<Target> FindTarget(const TargetHints& hints) {
+  const std::vector<std::string> live = LiveAddresses(hints.data_dir);
+  const absl::StatusOr<std::string> address = NormalizeAddress(
+      hints.address.value_or(live.empty() ? std::string(kDefaultAddress) : live.front()));
+  if (!address.ok()) return address.status();
+
+  if (hints.token_file) {
+    return WithToken(*address, ReadText(*hints.token_file), InputName(*hints.token_file));
+  }
+  if (hints.token) return WithToken(*address, *hints.token, "LUAD_TOKEN");
+
+  const std::string folder = hints.data_dir.string();
+  if (folder.empty()) return WithoutToken(*address, "HOME is not set");
+  if (live.empty()) {
+    return WithoutToken(*address, fmt::format("no daemon is running on the folder {}", folder));
+  }
+  const std::optional<std::string> match = Match(*address, live);
+  if (!match) {
+    return WithoutToken(*address, fmt::format("the token in {} is for the daemon at {} alone",
+                                              folder, live.front()));
+  }
+  const std::string file = hints.data_dir / "token";
+  std::error_code error;
+  if (!fs::exists(file, error)) return WithoutToken(*match, fmt::format("{} is missing", file));
+  return WithToken(*match, ReadText(file), file);
+}
+
+}  // namespace luad::client

@@ -1,0 +1,35 @@
+// Decides which daemon to talk to, and with which token.
+
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace luad::client {
+
+// What the user said, in flags and in the environment.
+struct TargetHints {
+  std::optional<std::string> address;
+  std::optional<std::string> token_file;
+  std::optional<std::string> token;  // Yields to token_file.
+  std::filesystem::path data_dir;    // Empty if unknown.
+};
+
+struct Target {
+  std::string address;
+  std::string token;  // Empty if there is none for this address.
+  // For error messages: where the token came from, or why there is none.
+  std::string token_note;
+};
+
+// Completes `flags` from the environment.
+TargetHints WithEnvironment(TargetHints flags);
+
+// The data folder's token goes only to an address at which that folder's daemon listens right now:
+// anybody may be listening at another address, or at the one that a killed daemon left behind.
+absl::StatusOr<Target> FindTarget(const TargetHints& hints);
+
+}  // namespace luad::client

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "absl/status/status.h"
+
+namespace luad::client {
+
+enum class ExitStatus : uint8_t {
+  kSuccess = 0,
+  kFailed = 1,   // The script failed.
+  kUsage = 2,    // A mistake on the command line, or in a file that it names.
+  kStopped = 3,  // A limit, a timeout or a cancellation.
+  kDaemon = 4,   // The daemon is unreachable or refused the request.
+};
+
+// For a script that failed with this kind of error.
+ExitStatus ExitStatusOfKind(std::string_view kind);
+
+// For a command that failed, here or at the daemon.
+ExitStatus ExitStatusOf(const absl::Status& error);
+
+}  // namespace luad::client

@@ -1,0 +1,88 @@
+// Nothing here connects: addresses are only compared.
+
+#include "client/discovery.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "client/address.h"
+#include "tests/client/testing.h"
+#include "tests/support/temp_dir.h"
+
+namespace luad::client {
+namespace {
+
+TEST(Address, IsHostAndPortOrASocket) {
+  EXPECT_EQ(NormalizeAddress("[::1]:80").value(), "[::1]:80");
+  EXPECT_EQ(NormalizeAddress("unix:///a/./b").value(), "unix:/a/b");
+  EXPECT_EQ(NormalizeAddress("unix:s").value(),
+            "unix:" + (std::filesystem::current_path() / "s").string());
+  for (const char* bad : {"", "host", "7070", ":1", "a:0", "a:65536", "http://a:1", "unix:"}) {
+    EXPECT_THAT(ErrorOf(NormalizeAddress(bad)), HasSubstr("neither HOST:PORT nor")) << bad;
+  }
+}
+
+TEST(Address, IsLocalOnlyWhenCertain) {
+  for (const char* address : {"127.0.0.1:1", "127.9.9.9:1", "localhost:1", "[::1]:1", "unix:/s"}) {
+    EXPECT_TRUE(IsLocalAddress(address)) << address;
+  }
+  for (const char* address : {"192.0.2.1:1", "127.0.0.1.example:1", "localhost.example:1"}) {
+    EXPECT_FALSE(IsLocalAddress(address)) << address;
+  }
+}
+
+// A data folder as a running daemon keeps it.
+class FindTargetTest : public ::testing::Test {
+ protected:
+  FindTargetTest() {
+    dir_.Write("token", "found\n");
+    dir_.Write("addresses", "127.0.0.1:5000\nunix:/run/s\n");
+    EXPECT_EQ(flock(lock_, LOCK_EX), 0);
+    hints_.data_dir = dir_.path();
+  }
+  ~FindTargetTest() override { close(lock_); }
+
+  std::string Find(const std::optional<std::string>& address) {
+    hints_.address = address;
+    const absl::StatusOr<Target> target = FindTarget(hints_);
+    return target.ok() ? target->token + "@" + target->address : ErrorOf(target);
+  }
+
+  test::TempDir dir_;
+  int lock_ = open(dir_.Write("lock", "").c_str(), O_RDONLY | O_CLOEXEC);
+  TargetHints hints_;
+};
+
+TEST_F(FindTargetTest, GivesTheTokenToRecordedAddresses) {
+  EXPECT_EQ(Find(std::nullopt), "found@127.0.0.1:5000");
+  EXPECT_EQ(Find("localhost:5000"), "found@127.0.0.1:5000");
+  EXPECT_EQ(Find("unix:///run/s"), "found@unix:/run/s");
+}
+
+TEST_F(FindTargetTest, KeepsTheTokenFromOtherAddresses) {
+  for (const std::string address : {"127.0.0.1:500", "[::1]:5000", "a.example:5000", "unix:/run"}) {
+    EXPECT_EQ(Find(address), "@" + address);
+  }
+}
+
+TEST_F(FindTargetTest, KeepsTheTokenOnceTheDaemonIsGone) {
+  // Another client's probe is not a daemon.
+  for (const int state : {LOCK_SH, LOCK_UN}) {
+    ASSERT_EQ(flock(lock_, state), 0);
+    EXPECT_EQ(Find("127.0.0.1:5000"), "@127.0.0.1:5000");
+    EXPECT_EQ(Find(std::nullopt), "@127.0.0.1:7070");
+  }
+}
+
+TEST_F(FindTargetTest, GivenTokenGoesAnywhereAndCannotBeEmpty) {
+  hints_.token = "variable";
+  EXPECT_EQ(Find("a.example:1"), "variable@a.example:1");
+  hints_.token = "";
+  EXPECT_EQ(Find(std::nullopt), "LUAD_TOKEN is empty");
+  hints_.token_file = dir_.Write("mine", "\xEF\xBB\xBFmine\r\n");
+  EXPECT_EQ(Find(std::nullopt), "mine@127.0.0.1:5000");
+}
+
+}  // namespace
+}  // namespace luad::client
