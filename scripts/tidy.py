@@ -73,6 +73,7 @@ def main() -> int:
 
     program = f"clang-tidy-{options.llvm_version}"
     tidy = resolve(shutil.which(program) or sys.exit(f"{program} is not on PATH"))
+    began = time.time()
     database = options.build / "compile_commands.json"
     commands: dict[Path, list[str]] = {}
     for entry in json.loads(database.read_text()):
@@ -105,7 +106,8 @@ def main() -> int:
             print(report + (run.stdout if run.returncode else ""), end="", flush=True)
             if run.returncode:
                 return False
-        if source in includes:
+        # After an edit during this run, the key may not describe what was checked.
+        if source in includes and all(file.stat().st_mtime < began for file in reads[source]):
             stamp.touch()
         return True
 

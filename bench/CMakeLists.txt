@@ -1,0 +1,17 @@
+# The programs that main.py drives, apart from luad and luactl.
+
+find_package(fmt REQUIRED)
+find_package(mimalloc REQUIRED)
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+# With the daemon's allocator, so that the floor is not lower than it need be.
+add_executable(luad_bench_echo echo.cc)
+set_target_properties(luad_bench_echo PROPERTIES OUTPUT_NAME echo)
+target_link_libraries(luad_bench_echo PRIVATE mimalloc luad_options luad_grpc absl::synchronization)
+
+add_executable(luad_bench_paced_eval paced_eval.cc)
+set_target_properties(luad_bench_paced_eval PROPERTIES OUTPUT_NAME paced_eval)
+target_link_libraries(luad_bench_paced_eval PRIVATE luad_options luad_client fmt::fmt)
+
+add_custom_target(luad_bench DEPENDS luad_bench_echo luad_bench_paced_eval)

@@ -1,0 +1,156 @@
+"""Measurements of calls over the network."""
+
+import math
+import random
+import re
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+import servers
+from process import LIFETIME_SECONDS, BenchError, Child, expect, find, run
+
+PROTO = Path(__file__).parent.parent / "proto"
+ADD = "local a, b = ... return a + b"
+REDIS_ADD = ("EVAL", "return ARGV[1] + ARGV[2]", 0, 2, 3)
+ARRIVALS_PER_SECOND = 500
+WARM_UP_CALLS = 2_000
+
+
+def _protoc(action: str, data: bytes) -> bytes:
+    command = ["protoc", f"-I{PROTO}", action, "luad/v1/luad.proto"]
+    return subprocess.run(command, input=data, stdout=subprocess.PIPE, check=True).stdout
+
+
+def _throughput(server: Child, calls: int, load: Callable[[], float]) -> dict[str, float]:
+    """`load` makes the calls, and returns their rate."""
+    before = server.cpu_seconds()
+    rate = load()
+    return {"calls/s": rate, "server CPU µs/call": (server.cpu_seconds() - before) / calls * 1e6}
+
+
+def grpc_unary(
+    server: servers.GrpcServer,
+    method: str,
+    request: tuple[str, str],
+    results: list[int],
+    shape: tuple[int, int],
+    calls: int,
+) -> dict[str, float]:
+    """`request` is a message type and its text form; `shape` is connections and streams on each."""
+    message = _protoc(f"--encode=luad.v1.{request[0]}", request[1].encode())
+    with tempfile.NamedTemporaryFile() as body:
+        body.write(b"\0" + len(message).to_bytes(4, "big") + message)
+        body.flush()
+        target = [
+            f"--data={body.name}",
+            "--header=content-type: application/grpc",
+            "--header=te: trailers",
+            f"--header=authorization: Bearer {server.token}",
+            f"http://{server.address}/luad.v1.Luad/{method}",
+        ]
+
+        reply = subprocess.run(
+            ["nghttp", *target], stdout=subprocess.PIPE, check=True, timeout=LIFETIME_SECONDS
+        ).stdout
+        text = _protoc(f"--decode=luad.v1.{method}Response", reply[5:]).decode()
+        expect(f"the reply {text!r}", re.findall(r"number_value: (.*)", text), [*map(str, results)])
+
+        h2load = ["h2load", f"-c{shape[0]}", f"-m{shape[1]}", *target]
+        # This shows no trailers, but a refusal has its status among the headers.
+        headers = run(*h2load, f"-n{WARM_UP_CALLS}", "--verbose")
+        expect("calls refused", headers.count("grpc-status:"), 0)
+
+        def load() -> float:
+            report = run(*h2load, f"-n{calls}")
+            expect("calls answered", int(find(r"(\d+) succeeded", report)), calls)
+            # h2load reads no replies, but a refusal has no body and a failed script a longer one.
+            # A right reply varies by a byte or two with the usage that it reports.
+            size = int(find(r"\((\d+)\) data", report)) / calls
+            if abs(size - len(reply)) > 3:
+                raise BenchError(f"replies had {size:.1f} bytes on average, not {len(reply)}")
+            return float(find(r"([\d.]+) req/s", report))
+
+        return _throughput(server.process, calls, load)
+
+
+def redis_eval(shape: tuple[int, int], calls: int) -> dict[str, float]:
+    """`shape` is connections and the depth of the pipeline on each."""
+    with servers.redis() as server, server.connect() as connection:
+        expect("the reply", connection.call(*REDIS_ADD), "5")
+
+        def load(count: int) -> float:
+            report = run(
+                *("redis-benchmark", "-h", "127.0.0.1", "-p", server.port, "-a", server.password),
+                *("--csv", "-c", shape[0], "-P", shape[1], "-n", count, *REDIS_ADD),
+            )
+            return float(find(r'"EVAL[^"]*","([\d.]+)"', report))
+
+        load(WARM_UP_CALLS)
+        figures = _throughput(server.process, calls, lambda: load(calls))
+        statistics = connection.call("INFO", "commandstats")
+        expect("failed calls", find(r"cmdstat_eval:.*failed_calls=(\d+)", statistics), "0")
+        return figures
+
+
+def _arrivals(count: int) -> list[float]:
+    """When calls are due, in seconds. The gaps are random so as not to keep step with slices."""
+    gaps = random.Random(1)
+    times = [0.0]
+    while len(times) < count:
+        times.append(times[-1] + gaps.expovariate(ARRIVALS_PER_SECOND))
+    return times
+
+
+def _percentiles(seconds: list[float]) -> dict[str, float]:
+    ordered = sorted(seconds)
+    return {f"p{p} ms": ordered[math.ceil(len(ordered) * p / 100) - 1] * 1e3 for p in (50, 99)}
+
+
+def luad_latency(build: Path, busy_scripts: int, calls: int) -> dict[str, float]:
+    with servers.luad(build) as daemon, ExitStack() as stack:
+        busy = [
+            stack.enter_context(daemon.luactl("eval", 'print("busy") while true do end'))
+            for _ in range(busy_scripts)
+        ]
+        for script in busy:
+            script.await_line("^busy$")
+        schedule = stack.enter_context(tempfile.NamedTemporaryFile("w"))
+        print(*_arrivals(calls), file=schedule, flush=True)
+        report = run(build / "bench/paced_eval", schedule.name, env=daemon.client_env)
+        expect("busy scripts left", sum(script.is_running() for script in busy), busy_scripts)
+    latencies = [float(line) for line in report.split()]
+    expect("calls answered", len(latencies), calls)
+    return _percentiles(latencies)
+
+
+def redis_latency(busy_source: str, calls: int) -> dict[str, float]:
+    """Counts the calls that fall due during one run of `busy_source`, up to `calls`."""
+    with servers.redis() as server, server.connect() as busy, server.connect() as caller:
+        due: list[float] = []
+
+        def send_while(script_is_running: Callable[[], bool]) -> None:
+            started = time.perf_counter()
+            for offset in _arrivals(calls):
+                time.sleep(max(0, started + offset - time.perf_counter()))
+                if due and not script_is_running():
+                    break
+                due.append(started + offset)
+                caller.send(*REDIS_ADD)
+            caller.send("PING")
+
+        with ThreadPoolExecutor() as pool:
+            busy.send("EVAL", busy_source, 0)
+            script = pool.submit(busy.receive)
+            sender = pool.submit(send_while, lambda: not script.done())
+            latencies: list[float] = []
+            while (reply := caller.receive()) != "PONG":
+                latencies.append(time.perf_counter() - due[len(latencies)])
+                expect("the reply", reply, "5")
+            sender.result()
+            script.result()
+    return _percentiles(latencies)

@@ -1,0 +1,131 @@
+"""What is measured. A row gives its contenders, luad first; calling one measures it once."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+
+import calls
+import scripts
+import servers
+
+Figures = dict[str, float]  # By unit.
+Contenders = dict[str, Callable[[], Figures]]
+
+# skynet is not packaged. Its figures come from a 2-core AMD EPYC virtual machine, on which stock
+# Lua took this long for a round of workloads/resume.lua.
+REFERENCE_RESUME_NS = 91
+
+CPU_ROUNDS = 300
+CPU_RESULT_PER_ROUND = 28_657 + 5_133 + 22_500
+
+
+@dataclass(frozen=True)
+class Setup:
+    build: Path
+    divisor: int
+
+    def size(self, full: int) -> int:
+        return full // self.divisor
+
+
+def _eval(setup: Setup, shape: tuple[int, int]) -> Contenders:
+    count = setup.size(100_000)
+    text = f'source: "{calls.ADD}" args {{number_value: 2}} args {{number_value: 3}}'
+
+    def load(starting: AbstractContextManager[servers.GrpcServer], results: list[int]) -> Figures:
+        with starting as server:
+            return calls.grpc_unary(server, "Eval", ("ScriptRequest", text), results, shape, count)
+
+    return {
+        "luad": lambda: load(servers.luad(setup.build), [5]),
+        "bare gRPC echo": lambda: load(servers.echo(setup.build), [2, 3]),
+        "Redis EVAL": lambda: calls.redis_eval(shape, count * (10 if shape[1] > 1 else 2)),
+    }
+
+
+def _in_tasks(setup: Setup, workload: str, full_size: int, skynet_ns: float) -> Contenders:
+    size = setup.size(full_size)
+
+    def each_ns(engine: scripts.Engine, file: str) -> float:
+        return scripts.seconds(engine, setup.build, file, size, expected=size) / size * 1e9
+
+    return {
+        "luad": lambda: {"ns": each_ns(scripts.luad, f"luad/{workload}")},
+        "Tarantool": lambda: {"ns": each_ns(scripts.tarantool, f"tarantool/{workload}")},
+        "skynet (scaled, not run)": lambda: {
+            "ns": skynet_ns * each_ns(scripts.stock_lua, "resume.lua") / REFERENCE_RESUME_NS
+        },
+    }
+
+
+def eval_connections(setup: Setup) -> Contenders:
+    """Unary Eval of a short script, on 50 connections"""
+    return _eval(setup, (50, 1))
+
+
+def eval_streams(setup: Setup) -> Contenders:
+    """Unary Eval of a short script, on 4 connections with 32 calls in flight each"""
+    return _eval(setup, (4, 32))
+
+
+def neighbour(setup: Setup) -> Contenders:
+    """A short Eval beside 8 busy scripts"""
+    count = setup.size(2_000)
+    busy = f"{scripts.as_function('cpu.lua')} return work({setup.size(CPU_ROUNDS)})"
+    return {
+        "luad": lambda: calls.luad_latency(setup.build, 8, count),
+        "luad beside none": lambda: calls.luad_latency(setup.build, 0, count),
+        "Redis beside one": lambda: calls.redis_latency(busy, count),
+    }
+
+
+def cpu(setup: Setup) -> Contenders:
+    """A CPU-bound script"""
+    rounds = setup.size(CPU_ROUNDS)
+    work = ("cpu.lua", rounds, rounds * CPU_RESULT_PER_ROUND)
+    return {
+        "luad": lambda: {"s": scripts.seconds(scripts.luad, setup.build, *work)},
+        "lua5.4": lambda: {"s": scripts.seconds(scripts.stock_lua, setup.build, *work)},
+        "Redis": lambda: {"s": scripts.redis_seconds(*work)},
+        "Tarantool (LuaJIT)": lambda: {"s": scripts.seconds(scripts.tarantool, setup.build, *work)},
+    }
+
+
+def switch(setup: Setup) -> Contenders:
+    """A task switch among 100 tasks"""
+    return _in_tasks(setup, "switch.lua", 5_000_000, skynet_ns=1490)
+
+
+def channel(setup: Setup) -> Contenders:
+    """A round trip between two tasks over channels"""
+    return _in_tasks(setup, "channel.lua", 2_000_000, skynet_ns=1620)
+
+
+def spawn(setup: Setup) -> Contenders:
+    """Spawning and joining a task"""
+    return _in_tasks(setup, "spawn.lua", 1_000_000, skynet_ns=2100)
+
+
+def memory(setup: Setup) -> Contenders:
+    """Memory of 100,000 waiting tasks"""
+
+    def measure(engine: scripts.Engine, workload: str, tasks: int) -> Figures:
+        before, after = scripts.resident_kib(engine, setup.build, workload, tasks)
+        whole = {"MiB resident": after / 1024} if engine is scripts.luad else {}
+        return {"KiB/task": (after - before) / tasks} | whole
+
+    tasks = setup.size(100_000)
+    return {
+        "luad": lambda: measure(scripts.luad, "luad/waiting.lua", tasks),
+        # A fiber takes memory mappings, of which Linux allows too few for 100,000.
+        "Tarantool (a tenth as many)": lambda: measure(
+            scripts.tarantool, "tarantool/waiting.lua", tasks // 10
+        ),
+    }
+
+
+ROWS: dict[str, Callable[[Setup], Contenders]] = {
+    row.__name__.replace("_", "-"): row
+    for row in (eval_connections, eval_streams, neighbour, cpu, switch, channel, spawn, memory)
+}

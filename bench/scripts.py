@@ -1,0 +1,103 @@
+"""Measurements of a Lua workload that runs inside one engine.
+
+A workload is a chunk that gets a size and a `pause` function, and returns a number that proves its
+work. It is timed by the engine's own clock, so that starting the engine does not count.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import servers
+from process import Child, expect, find, start
+
+WORKLOADS = Path(__file__).parent / "workloads"
+
+
+@dataclass(frozen=True)
+class Running:
+    output: Child
+    host: Child  # The process that runs the Lua code.
+    resume: Callable[[], None]  # Ends a pause.
+
+
+Engine = Callable[[Path, str, int], AbstractContextManager[Running]]
+
+
+def as_function(workload: str) -> str:
+    return f"local function work(...) {(WORKLOADS / workload).read_text()}\nend\n"
+
+
+def _harness(workload: str, size: int, clock: str, wait: str) -> str:
+    return f"""{as_function(workload)}
+        local function pause() print("paused") {wait} end
+        local started = {clock}()
+        local result = work({size}, pause)
+        print(("returned %.0f in %.9f s"):format(result, {clock}() - started))
+    """
+
+
+@contextmanager
+def luad(build: Path, workload: str, size: int) -> Iterator[Running]:
+    source = _harness(workload, size, "task.now", 'channel.open("resume"):recv()')
+    with servers.luad(build) as daemon:
+
+        def resume() -> None:
+            with daemon.luactl("send", "resume", "true") as sender:
+                sender.finish()
+
+        with daemon.luactl("eval", "--cpu=60s", "--memory=512MiB", source) as client:
+            yield Running(client, daemon.process, resume)
+
+
+@contextmanager
+def tarantool(_build: Path, workload: str, size: int) -> Iterator[Running]:
+    source = _harness(workload, size, 'require("clock").monotonic', "io.flush() io.read()")
+    with start("tarantool", "-e", source + "os.exit(0)") as process:
+        yield Running(process, process, process.write_line)
+
+
+@contextmanager
+def stock_lua(_build: Path, workload: str, size: int) -> Iterator[Running]:
+    source = _harness(workload, size, "os.clock", "io.flush() io.read()")
+    with start("lua5.4", "-E", "-e", source) as process:
+        yield Running(process, process, process.write_line)
+
+
+def _finish(running: Running, expected: int) -> float:
+    output = running.output.finish()
+    expect("the workload's result", int(find(r"returned (\d+)", output)), expected)
+    return float(find(r"in ([\d.]+) s", output))
+
+
+def seconds(engine: Engine, build: Path, workload: str, size: int, expected: int) -> float:
+    with engine(build, workload, size) as running:
+        return _finish(running, expected)
+
+
+def redis_seconds(workload: str, size: int, expected: int) -> float:
+    """Redis's scripts have no clock, so this includes one round trip on an open connection."""
+    source = f"{as_function(workload)} return work({size})"
+    with servers.redis() as server, server.connect() as connection:
+        started = time.perf_counter()
+        result = connection.call("EVAL", source, 0)
+        elapsed = time.perf_counter() - started
+    expect("the workload's result", int(result), expected)
+    return elapsed
+
+
+def resident_kib(engine: Engine, build: Path, workload: str, size: int) -> tuple[int, int]:
+    """The host's resident memory at the workload's two pauses."""
+    with engine(build, workload, size) as running:
+
+        def read_at_pause() -> int:
+            running.output.await_line("^paused$")
+            kib = running.host.resident_kib()
+            running.resume()
+            return kib
+
+        before, after = read_at_pause(), read_at_pause()
+        _finish(running, size)
+    return before, after

@@ -1,0 +1,99 @@
+"""Private servers on loopback, each with authentication on if it has any."""
+
+import secrets
+import socket
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from process import LIFETIME_SECONDS, Argument, BenchError, Child, start
+
+
+@dataclass(frozen=True)
+class GrpcServer:
+    build: Path
+    process: Child
+    address: str
+    token: str
+
+    @property
+    def client_env(self) -> dict[str, str]:
+        return {"LUAD_ADDR": self.address, "LUAD_TOKEN": self.token}
+
+    def luactl(self, *arguments: Argument) -> AbstractContextManager[Child]:
+        return start(self.build / "bin/luactl", *arguments, env=self.client_env)
+
+
+@contextmanager
+def _grpc_server(build: Path, *command: Argument) -> Iterator[GrpcServer]:
+    token = secrets.token_hex(32)
+    with start(*command, env={"LUAD_TOKEN": token}) as process:
+        address = process.await_line(r"listening on (127\.0\.0\.1:\d+)")[1]
+        process.discard_output()
+        yield GrpcServer(build, process, address, token)
+
+
+def luad(build: Path) -> AbstractContextManager[GrpcServer]:
+    return _grpc_server(build, build / "bin/luad", "--listen=127.0.0.1:0", "--data-dir=data")
+
+
+def echo(build: Path) -> AbstractContextManager[GrpcServer]:
+    return _grpc_server(build, build / "bench/echo")
+
+
+class RedisConnection:
+    """Enough of Redis's protocol for commands whose reply is one number or string."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._socket = connection
+        self._replies = connection.makefile("rb")
+
+    def send(self, *command: Argument) -> None:
+        words = [str(word).encode() for word in command]
+        body = b"".join(b"$%d\r\n%s\r\n" % (len(word), word) for word in words)
+        self._socket.sendall(b"*%d\r\n%s" % (len(words), body))
+
+    def receive(self) -> str:
+        line = self._replies.readline().decode().rstrip()
+        if line.startswith((":", "+")):
+            return line[1:]
+        if line.startswith("$") and line != "$-1":
+            return self._replies.read(int(line[1:]) + 2)[:-2].decode()
+        raise BenchError(f"Redis answered {line!r}")
+
+    def call(self, *command: Argument) -> str:
+        self.send(*command)
+        return self.receive()
+
+
+@dataclass(frozen=True)
+class RedisServer:
+    process: Child
+    port: int
+    password: str
+
+    @contextmanager
+    def connect(self) -> Iterator[RedisConnection]:
+        with socket.create_connection(("127.0.0.1", self.port), LIFETIME_SECONDS) as raw:
+            connection = RedisConnection(raw)
+            connection.call("AUTH", self.password)
+            yield connection
+
+
+@contextmanager
+def redis() -> Iterator[RedisServer]:
+    # Redis cannot choose a port. If this one is taken meanwhile, it never says that it is ready.
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    password = secrets.token_hex(32)
+    with start(
+        *("redis-server", "--bind", "127.0.0.1", "--port", port, "--requirepass", password),
+        *("--save", "", "--busy-reply-threshold", LIFETIME_SECONDS * 1000),
+        # Debian's redis-server is a link to this program, in a package that starts a service.
+        executable="redis-check-rdb",
+    ) as process:
+        process.await_line("Ready to accept connections")
+        process.discard_output()
+        yield RedisServer(process, port, password)
