@@ -23,7 +23,8 @@ constexpr std::string_view kFloatOutOfRange = "a number out of range";
 // Converting a number is one step. Any double can be written exactly in about a quarter of this.
 constexpr size_t kMaxNumberTextBytes = 4 * kKiB;
 
-// A table's first values wait on the Lua stack, so that most tables are made at their final size.
+// A table's keys and values wait until it ends, so that it is made at its final size: one rehash of
+// a large table takes tens of milliseconds. This many wait on the Lua stack, and more in a list.
 constexpr int kWaitingSlots = 64;
 constexpr int kSpareSlots = 8;
 
@@ -62,100 +63,108 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
   }
 
   bool String(const char* text, size_t size, bool /*copy*/) {
-    return PushString({text, size}) && Added();
+    if (input_.string_has_escapes && !IsUtf8(L_, {text, size}))
+      return fault_.Fail({kHalfSurrogate});
+    lua_pushlstring(L_, text, size);
+    return Added();
   }
 
   bool Key(const char* text, size_t size, bool /*copy*/) {
-    if (!PushString({text, size})) return false;
-    if (IsRepeatedKey({text, size})) {
-      return fault_.Fail({"a second key ", DescribeKey(std::string_view(text, size)).view()});
-    }
-    if (!level_.is_made) ++level_.waiting;
-    return true;
+    NoteKey({text, size});
+    return String(text, size, false);
   }
 
-  bool StartObject() { return Open(true); }
-  bool StartArray() { return Open(false); }
-  bool EndObject(size_t /*size*/) { return Close(); }
-  bool EndArray(size_t /*size*/) { return Close(); }
+  bool StartObject() { return Open(); }
+  bool StartArray() { return Open(); }
+
+  bool EndObject(size_t size) {
+    lua_createtable(L_, 0, static_cast<int>(size));
+    if (level_.count < kWaitingSlots) {
+      lua_replace(L_, level_.slot);
+      for (size_t i = 0; i < size; ++i) {
+        if (!SetMember(level_.slot)) return false;
+      }
+      return Close();
+    }
+    for (lua_Integer position = 1; position < level_.count; position += 2) {
+      lua_rawgeti(L_, level_.slot, position);
+      lua_rawgeti(L_, level_.slot, position + 1);
+      if (!SetMember(level_.slot + 1)) return false;
+      luad_poll(L_);
+    }
+    lua_replace(L_, level_.slot);
+    return Close();
+  }
+
+  bool EndArray(size_t /*size*/) {
+    if (level_.count < kWaitingSlots) MakeList();
+    SetShape(L_, level_.slot, Shape::kArrayIfEmpty);
+    return Close();
+  }
 
  private:
   // A table that is being read.
   struct Level {
-    int slot;     // Its place on the Lua stack, which holds nil until it is made.
-    int waiting;  // The keys and values above `slot`, until it is made.
-    lua_Integer size;
-    uint64_t key_filter;  // A bit for each key so far, so that few need to be looked up.
-    bool is_object;
-    bool is_made;
+    uint64_t key_filter;  // A bit for each key so far, so that most objects need no look-ups.
+    lua_Integer count;    // Of keys and values.
+    int slot;             // On the Lua stack: nil, with those above it, or else their list.
+    bool may_repeat_keys;
   };
 
-  bool PushString(std::string_view text) {
-    if (input_.string_has_escapes && !IsUtf8(L_, text)) return fault_.Fail({kHalfSurrogate});
-    lua_pushlstring(L_, text.data(), text.size());
+  void NoteKey(std::string_view key) {
+    size_t hash = key.size();
+    if (!key.empty()) hash += 3 * Load<uint8_t>(&key.front()) + 11 * Load<uint8_t>(&key.back());
+    const uint64_t bit = uint64_t{1} << (hash % 64);
+    level_.may_repeat_keys |= (level_.key_filter & bit) != 0;
+    level_.key_filter |= bit;
+  }
+
+  // Pops a key and a value into the table at `index`.
+  bool SetMember(int index) {
+    if (level_.may_repeat_keys) {
+      lua_pushvalue(L_, -2);
+      if (lua_rawget(L_, index) != LUA_TNIL) return FailRepeated(StringAt(L_, -3));
+      lua_pop(L_, 1);
+    }
+    lua_rawset(L_, index);
     return true;
   }
 
-  // `key` is also on top of the stack.
-  bool IsRepeatedKey(std::string_view key) {
-    const size_t hash = key.empty() ? 0
-                                    : key.size() + 3 * size_t{static_cast<uint8_t>(key.front())} +
-                                          11 * size_t{static_cast<uint8_t>(key.back())};
-    const uint64_t bit = uint64_t{1} << (hash % 64);
-    const bool is_suspect = (level_.key_filter & bit) != 0;
-    level_.key_filter |= bit;
-    if (!is_suspect) return false;
-    if (level_.is_made) {
-      lua_pushvalue(L_, -1);
-      const bool found = lua_rawget(L_, level_.slot) != LUA_TNIL;
-      lua_pop(L_, 1);
-      return found;
-    }
-    for (int i = 1; i < level_.waiting; i += 2) {
-      if (lua_rawequal(L_, level_.slot + i, -1) != 0) return true;
-    }
-    return false;
+  [[gnu::noinline]] bool FailRepeated(std::string_view key) {
+    return fault_.Fail(
+        {"the key ", DescribeKey(key).view(), " appears twice in the object that ends"});
   }
 
-  bool Open(bool is_object) {
+  bool Open() {
     if (static_cast<int>(outer_.size()) >= limits_.depth) return fault_.FailTooDeep(limits_);
     luaL_checkstack(L_, kWaitingSlots + kSpareSlots, nullptr);
     outer_.Push(level_);
     lua_pushnil(L_);
-    level_ = {};
-    level_.slot = lua_gettop(L_);
-    level_.is_object = is_object;
+    level_ = {.key_filter = 0, .count = 0, .slot = lua_gettop(L_), .may_repeat_keys = false};
     return true;
   }
 
   bool Close() {
-    if (!level_.is_made) MakeTable();
-    if (!level_.is_object) SetShape(L_, level_.slot, Shape::kArrayIfEmpty);
     level_ = outer_.back();
     outer_.Pop();
     return Added();
   }
 
-  // Takes the value on top of the stack into the open table. The outermost value just waits.
+  // Counts what is on top of the stack into the open table. The outermost value just stays there.
   bool Added() {
-    if (!level_.is_made) {
-      if (++level_.waiting == kWaitingSlots) MakeTable();
-    } else if (level_.is_object) {
-      lua_rawset(L_, level_.slot);
-    } else {
-      lua_rawseti(L_, level_.slot, ++level_.size);
+    if (++level_.count > kWaitingSlots) {
+      lua_rawseti(L_, level_.slot, level_.count);
+    } else if (level_.count == kWaitingSlots) {
+      MakeList();
     }
     return true;
   }
 
-  void MakeTable() {
-    level_.is_made = true;
-    level_.size = level_.is_object ? level_.waiting / 2 : level_.waiting;
-    const auto size = static_cast<int>(level_.size);
-    lua_createtable(L_, level_.is_object ? 0 : size, level_.is_object ? size : 0);
+  void MakeList() {
+    lua_createtable(L_, static_cast<int>(level_.count), 0);
     lua_replace(L_, level_.slot);
-    for (int position = size; position > 0; --position) {
-      level_.is_object ? lua_rawset(L_, level_.slot) : lua_rawseti(L_, level_.slot, position);
+    for (lua_Integer position = level_.count; position > 0; --position) {
+      lua_rawseti(L_, level_.slot, position);
     }
   }
 

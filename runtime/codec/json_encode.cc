@@ -46,8 +46,13 @@ class JsonFormat {
   }
   void EndArray() { out_.bytes.Push(']'); }
 
-  // Returns the offset of the object's text.
-  size_t BeginMap() { return out_.bytes.size(); }
+  // Where an object's text and its keys begin.
+  struct Start {
+    size_t text_offset;
+    size_t keys_offset;
+  };
+
+  Start BeginMap() { return {out_.bytes.size(), keys_.size()}; }
 
   bool MapKey(const Key& key) {
     if (const auto* text = std::get_if<std::string_view>(&key)) return BeginMember(*text);
@@ -62,26 +67,27 @@ class JsonFormat {
     return out_.fault.Fail({"a boolean cannot be encoded as a key"});
   }
 
-  bool EndMap(size_t offset, size_t size) {
+  bool EndMap(Start start, size_t size) {
     if (size == 0) {
       out_.bytes.Append("{}");
       return true;
     }
     const std::span members(members_.end() - size, size);
-    const size_t keys_offset = members.front().key_offset;
-    if (!Sort(members, offset)) return false;
+    if (!Sort(members, start.text_offset)) return false;
     members_.SetEnd(members.data());
-    keys_.SetEnd(keys_.begin() + keys_offset);
-    out_.bytes.begin()[offset] = '{';
+    keys_.SetEnd(keys_.begin() + start.keys_offset);
+    out_.bytes.begin()[start.text_offset] = '{';
     out_.bytes.Push('}');
     return true;
   }
 
  private:
+  static constexpr uint32_t kKeyInText = UINT32_MAX;
+
   // A member of an object that is still open. Its text is `,"key":value`.
   struct Member {
-    uint64_t key_start;  // The first bytes, big-endian, which settle most comparisons.
-    uint32_t key_offset;
+    uint64_t key_start;   // The first bytes, big-endian, which settle most comparisons.
+    uint32_t key_offset;  // In keys_, or kKeyInText.
     uint32_t key_size;
     uint32_t text_offset;
     uint32_t text_size;  // Set by Sort.
@@ -92,10 +98,23 @@ class JsonFormat {
            out_.fault.Fail({std::isnan(value) ? "NaN" : "infinity", " cannot be encoded", use});
   }
 
-  bool Quoted(std::string_view text, std::string_view kind) {
+  [[gnu::always_inline]] bool Quoted(std::string_view text, std::string_view kind) {
+    const std::string_view head = text.substr(0, kKiB);
+    char* out = out_.bytes.Reserve(head.size() + 9);
+    *out++ = '"';
+    const size_t plain = CopyPlainPrefix(head, out);
+    if (plain < text.size()) {
+      out_.bytes.SetEnd(out + plain);
+      return FinishQuoted(text.substr(plain), kind);
+    }
+    out[plain] = '"';
+    out_.bytes.SetEnd(out + plain + 1);
+    return true;
+  }
+
+  [[gnu::noinline]] bool FinishQuoted(std::string_view text, std::string_view kind) {
     if (!out_.Fits(text.size())) return false;
     if (!IsUtf8(L_, text)) return out_.fault.Fail({kind, " that is not UTF-8 cannot be encoded"});
-    out_.bytes.Push('"');
     for (;;) {
       const size_t plain = PolledPrefix<UnescapedPrefix>(L_, text);
       out_.bytes.Append(text.substr(0, plain));
@@ -124,24 +143,24 @@ class JsonFormat {
   }
 
   bool BeginMember(std::string_view key) {
-    Member member = {.key_start = 0,
-                     .key_offset = static_cast<uint32_t>(keys_.size()),
-                     .key_size = static_cast<uint32_t>(key.size()),
-                     .text_offset = static_cast<uint32_t>(out_.bytes.size()),
-                     .text_size = 0};
+    const size_t offset = out_.bytes.size();
     out_.bytes.Push(',');
     if (!Quoted(key, "a key")) return false;
+    const bool has_escapes = out_.bytes.size() - offset > key.size() + 3;
     out_.bytes.Push(':');
-    for (size_t i = 0; i < std::min<size_t>(key.size(), 8); ++i) {
-      member.key_start |= uint64_t{static_cast<uint8_t>(key[i])} << (56 - 8 * i);
-    }
-    members_.Push(member);
-    keys_.Append(key);
+    members_.Push({.key_start = __builtin_bswap64(FirstWord(key)),
+                   .key_offset = has_escapes ? static_cast<uint32_t>(keys_.size()) : kKeyInText,
+                   .key_size = static_cast<uint32_t>(key.size()),
+                   .text_offset = static_cast<uint32_t>(offset),
+                   .text_size = 0});
+    if (has_escapes) keys_.Append(key);
     return true;
   }
 
   std::string_view KeyOf(const Member& member) {
-    return {keys_.begin() + member.key_offset, member.key_size};
+    return {member.key_offset == kKeyInText ? out_.bytes.begin() + member.text_offset + 2
+                                            : keys_.begin() + member.key_offset,
+            member.key_size};
   }
 
   // Orders the members, whose text runs from `offset` to the end of the output.
@@ -154,9 +173,9 @@ class JsonFormat {
     if (std::adjacent_find(members.begin(), members.end(), not_less) == members.end()) return true;
 
     auto end = static_cast<uint32_t>(out_.bytes.size());
-    for (auto member = members.rbegin(); member != members.rend(); ++member) {
-      member->text_size = end - member->text_offset;
-      end = member->text_offset;
+    for (size_t i = members.size(); i-- > 0;) {
+      members[i].text_size = end - members[i].text_offset;
+      end = members[i].text_offset;
       luad_poll(L_);
     }
     std::sort(members.begin(), members.end(), less);
@@ -165,7 +184,7 @@ class JsonFormat {
       return out_.fault.Fail({"two keys collide as ", DescribeKey(KeyOf(*twin)).view()});
     }
 
-    // The keys have served, so their scratch can hold the text while it is rearranged.
+    // The spare room of keys_ holds the text while it is rearranged.
     const std::string_view text = out_.bytes.bytes().substr(offset);
     char* copy = keys_.Reserve(text.size());
     PolledCopy(L_, text, copy);
@@ -180,7 +199,7 @@ class JsonFormat {
   lua_State* L_;
   Output& out_;
   Scratch<Member, 64> members_;
-  Scratch<char, 4 * kKiB> keys_;  // Unescaped, since escapes would sort differently.
+  Scratch<char, 4 * kKiB> keys_;  // Those with escapes, whose text would sort differently.
 };
 
 }  // namespace

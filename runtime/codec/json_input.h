@@ -29,6 +29,14 @@ class JsonStream {
 
   JsonStream(lua_State* L, JsonInput& input) : L_(L), input_(&input), next_(input.text.data()) {}
 
+  // The reader copies the stream out and back for each token, and only the position has to travel.
+  // A copy of the whole would stall the processor on the position that was just stored.
+  JsonStream(const JsonStream& other) : L_(other.L_), input_(other.input_), next_(other.next_) {}
+  JsonStream& operator=(const JsonStream& other) {  // NOLINT(bugprone-unhandled-self-assignment)
+    next_ = other.next_;
+    return *this;
+  }
+
   [[nodiscard]] char Peek() const { return *next_; }
   [[nodiscard]] size_t Tell() const { return next_ - input_->text.data(); }
 
@@ -75,5 +83,5 @@ class JsonStream {
 // when PutBegin is called for it.
 template <>
 struct rapidjson::StreamTraits<luad::codec::JsonStream> {
-  static constexpr int copyOptimization = 1;
+  static constexpr int copyOptimization = 1;  // NOLINT(readability-identifier-naming)
 };

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 #include <lua.hpp>
 #include <string_view>
@@ -25,27 +26,30 @@ void ForEachPiece(lua_State* L, std::string_view bytes, Use use) {
   use(bytes);
 }
 
+[[gnu::noinline]] inline void CopyPieces(lua_State* L, std::string_view bytes, char* out) {
+  ForEachPiece(L, bytes, [&out](std::string_view piece) { out += piece.copy(out, piece.size()); });
+}
+
 // Copies `bytes` to `out`, and returns the end of the copy.
 inline char* PolledCopy(lua_State* L, std::string_view bytes, char* out) {
-  ForEachPiece(L, bytes, [&out](std::string_view piece) {
-    std::memcpy(out, piece.data(), piece.size());
-    out += piece.size();
-  });
-  return out;
+  if (bytes.size() > kPollBytes) [[unlikely]] {
+    CopyPieces(L, bytes, out);
+  } else {
+    std::memcpy(out, bytes.data(), bytes.size());
+  }
+  return out + bytes.size();
 }
 
 // What `Prefix`, one of the scans in text.h, gives for the whole of `text`.
 template <size_t (*Prefix)(std::string_view)>
-size_t PolledPrefix(lua_State* L, std::string_view text) {
-  size_t size = 0;
-  while (text.size() - size > kPollBytes) [[unlikely]] {
-      const size_t more = Prefix(text.substr(size, kPollBytes));
-      size += more;
-      // The piece may have ended inside a character.
-      if (more + 3 < kPollBytes) return size;
-      luad_poll(L);
-    }
-  return size + Prefix(text.substr(size));
+[[gnu::always_inline]] inline size_t PolledPrefix(lua_State* L, std::string_view text) {
+  for (size_t size = 0;;) {
+    const size_t more = Prefix({text.data() + size, std::min(text.size() - size, kPollBytes)});
+    size += more;
+    // A piece may end up to three bytes into a character.
+    if (more + 3 < kPollBytes) return size;
+    luad_poll(L);
+  }
 }
 
 inline bool IsUtf8(lua_State* L, std::string_view text) {
