@@ -10,7 +10,7 @@ declare -A linter_files=(
   [clang-format]=$c_files
   [luacheck]='\.lua$|^\.luacheckrc$'
   [shellcheck]='\.sh$|^dev$|^\.ci/run$'
-  [buf]='\.proto$'
+  [buf]='^proto/.*\.proto$'
   [lua-language-server]='^lua/.*\.lua$'
   [python]='\.py$'
   [warnings]=$c_files
@@ -40,8 +40,13 @@ lint_buf() {
 # Types flow between files, so this always checks all of lua/.
 lint_lua-language-server() {
   use_tool lua-language-server
-  lua-language-server --check="$root/lua" --configpath="$root/.luarc.json" --checklevel=Warning \
-    --logpath="$cache/lua-language-server/log" --metapath="$cache/lua-language-server/meta"
+  local report state=$cache/lua-language-server
+  if ! report=$(lua-language-server --check="$root/lua" --configpath="$root/.luarc.json" \
+    --checklevel=Warning --logpath="$state/log" --metapath="$state/meta"); then
+    # Without its progress bar and colours.
+    sed -E 's/.*\r//; s/\x1b\[[0-9;]*m//g' <<<"$report"
+    return 1
+  fi
 }
 
 lint_python() {
