@@ -1,12 +1,12 @@
 # Defines luad_proto (the messages) and luad_grpc (the service), apart so that most files can do
 # without gRPC's headers.
 
-find_package(Protobuf CONFIG QUIET)
+find_package(Protobuf CONFIG QUIET GLOBAL)
 if(NOT Protobuf_FOUND)
   # Debian 12's Protobuf has no CMake package of its own.
-  find_package(Protobuf MODULE REQUIRED)
+  find_package(Protobuf MODULE REQUIRED GLOBAL)
 endif()
-find_package(gRPC CONFIG REQUIRED)
+find_package(gRPC CONFIG REQUIRED GLOBAL)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/luad/v1/luad)
 add_custom_command(

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <sys/socket.h>
+
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace luad::server {
+
+// Somewhere to listen.
+class Address {
+ public:
+  // "IP:PORT", "[IPv6]:PORT", "localhost:PORT" (which is 127.0.0.1) or "unix:PATH". Other names are
+  // refused, since what they resolve to could change after it has been judged to be local.
+  static absl::StatusOr<Address> Parse(const std::string& text);
+
+  // Whether only this machine can reach it.
+  [[nodiscard]] bool local() const { return local_; }
+  // Whether it names one place, which port 0 does not.
+  [[nodiscard]] bool fixed() const { return is_unix() || port_ != 0; }
+
+  // Has no effect on a unix socket.
+  void set_port(int port) { port_ = port; }
+
+  // With an absolute path, or a numeric host.
+  [[nodiscard]] std::string ToString() const;
+  // The same as a client on this machine would dial it: loopback in place of a wildcard.
+  [[nodiscard]] std::string ToDial() const;
+
+  // Says why listening here would fail, or would take a live socket from its server.
+  [[nodiscard]] absl::Status CheckFree() const;
+
+ private:
+  static absl::StatusOr<Address> ParseUnix(const std::string& path);
+
+  [[nodiscard]] bool is_unix() const { return socket_.ss_family == AF_UNIX; }
+
+  sockaddr_storage socket_ = {};
+  socklen_t socket_size_ = 0;
+  std::string place_;  // The path or the host.
+  int port_ = 0;
+  bool local_ = false;
+};
+
+}  // namespace luad::server

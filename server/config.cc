@@ -1,0 +1,245 @@
+#include "server/config.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <set>
+
+#include "absl/strings/numbers.h"
+#include "absl/time/time.h"
+#include "server/auth.h"
+#include "server/machine.h"
+#include "server/settings.h"
+
+namespace luad::server {
+namespace {
+
+constexpr const char* kDefaultAddress = "127.0.0.1:7070";
+// Far beyond any machine, and far from overflowing where the runtime adds sizes up.
+constexpr size_t kHugeBytes = size_t{1} << 50;
+constexpr size_t kHugeCount = 1'000'000'000;
+
+absl::Status Invalid(const std::string& message) { return absl::InvalidArgumentError(message); }
+
+std::string Show(size_t bytes) { return FormatBytes(bytes); }
+std::string Show(Duration time) { return time == kForever ? "inf" : FormatDuration(time); }
+
+Setting Switch(const char* name, bool& target, const char* help) {
+  return {name, "", help, [&target](const std::string& text) {
+            target = text == "true" || text == "1";
+            if (target || text == "false" || text == "0") return absl::OkStatus();
+            return Invalid("expected true, false, 1 or 0");
+          }};
+}
+
+Setting Time(const char* name, Duration& target, const char* help) {
+  return {name, "TIME", fmt::format("{} [{}]", help, Show(target)),
+          [&target](const std::string& text) {
+            absl::Duration time;
+            if (!absl::ParseDuration(text, &time) || time < absl::Nanoseconds(1)) {
+              return Invalid("expected a time above zero, such as 500ms, 10s or 1h");
+            }
+            target = absl::ToChronoNanoseconds(time);
+            return absl::OkStatus();
+          }};
+}
+
+Setting Size(const char* name, size_t& target, const char* help, size_t most = kHugeBytes) {
+  return {name, "SIZE", fmt::format("{} [{}]", help, Show(target)),
+          [&target, most](const std::string& text) {
+            const absl::StatusOr<uint64_t> bytes = ParseSize(text);
+            if (!bytes.ok()) return bytes.status();
+            if (*bytes > most) return Invalid("expected at most " + Show(most));
+            target = *bytes;
+            return absl::OkStatus();
+          }};
+}
+
+template <typename Int>
+Setting Count(const char* name, Int& target, const char* help, Int most = kHugeCount) {
+  return {name, "N", fmt::format("{} [{}]", help, target),
+          [&target, most](const std::string& text) {
+            if (absl::SimpleAtoi(text, &target) && target >= 1 && target <= most) {
+              return absl::OkStatus();
+            }
+            return Invalid(fmt::format("expected a whole number from 1 to {}", most));
+          }};
+}
+
+SettingGroup DaemonSettings(Config& config) {
+  const auto listen = [&config](const std::string& text) {
+    const absl::StatusOr<Address> address = Address::Parse(text);
+    if (address.ok()) config.listen.push_back(*address);
+    return address.status();
+  };
+  const auto data_dir = [&config](const std::string& text) {
+    config.data_dir = text;
+    return absl::OkStatus();
+  };
+  const auto lua_path = [&config](const std::string& text) {
+    std::error_code error;
+    if (!std::filesystem::is_directory(text, error)) return Invalid("there is no such folder");
+    config.runtime.lua_path.emplace_back(text);
+    return absl::OkStatus();
+  };
+  const auto log_level = [&config](const std::string& text) {
+    for (const auto level :
+         {LogLevel::kDebug, LogLevel::kInfo, LogLevel::kWarn, LogLevel::kError}) {
+      config.log_level = level;
+      if (text == LogLevelName(level)) return absl::OkStatus();
+    }
+    return Invalid("expected debug, info, warn or error");
+  };
+  return {
+      "Daemon",
+      {
+          {"listen", "ADDR", fmt::format("IP:PORT or unix:PATH; repeatable [{}]", kDefaultAddress),
+           listen, true},
+          {"data-dir", "DIR", "Private folder [$XDG_STATE_HOME/luad or ~/.local/state/luad]",
+           data_dir},
+          Count("threads", config.runtime.threads, "Threads that run scripts", 1024),
+          {"lua-path", "DIR", "Modules that every script may require; repeatable", lua_path, true},
+          Switch("plaintext", config.plaintext, "Allow a non-loopback address without encryption"),
+          Switch("no-auth", config.no_auth, "Ask for no token; loopback and unix sockets only"),
+          {"log-level", "LEVEL", "debug, info, warn or error [info]", log_level},
+      }};
+}
+
+SettingGroup ScriptSettings(RpcLimits& limits) {
+  return {
+      "Limits of one script (a request may ask for up to the --max)",
+      {
+          Time("default-cpu", limits.defaults.cpu, "Time spent computing"),
+          Time("max-cpu", limits.ceilings.cpu, "Its ceiling"),
+          Size("default-memory", limits.defaults.memory_bytes, "Live data"),
+          Size("max-memory", limits.ceilings.memory_bytes, "Its ceiling"),
+          Time("default-timeout", limits.defaults.timeout, "Time on the clock"),
+          Time("default-eval-timeout", limits.default_eval_timeout, "The same in Eval and Check"),
+          Time("max-timeout", limits.ceilings.timeout, "Their ceiling"),
+      }};
+}
+
+SettingGroup SharedSettings(RuntimeLimits& runtime, RpcLimits& rpc) {
+  return {"Limits of the daemon",
+          {
+              Size("total-memory", runtime.memory_bytes, "Memory of all scripts"),
+              Count("max-scripts", runtime.scripts, "Scripts at once"),
+              Size("max-source", runtime.source_bytes, "A script's source with its modules"),
+              Size("max-value", runtime.value.bytes, "One value"),
+              Count("max-value-depth", runtime.value.depth, "Levels of nesting in a value", 200),
+              Size("max-message", rpc.message_bytes, "One RPC message", kGiB),
+              Size("max-output", rpc.output_bytes, "Output that Eval keeps"),
+              Count("max-parked-waits", runtime.parked_waits,
+                    "Tasks waiting inside a C call or coroutine"),
+              Count("max-parked-waits-per-script", runtime.parked_waits_per_script,
+                    "The same in one script"),
+              Count("max-channels", runtime.named_channels, "Named channels"),
+              Size("channel-memory", runtime.named_channel_bytes,
+                   "Values queued in all named channels"),
+          }};
+}
+
+// A default that the operator left alone follows its ceiling down.
+template <typename T>
+absl::Status FitDefault(const std::set<std::string>& given, const std::string& name, T& value,
+                        std::string_view ceiling_name, T ceiling) {
+  if (value > ceiling && given.contains(name)) {
+    return Invalid(fmt::format("--{} ({}) is above --{} ({})", name, Show(value), ceiling_name,
+                               Show(ceiling)));
+  }
+  value = std::min(value, ceiling);
+  return absl::OkStatus();
+}
+
+absl::Status SettleLimits(const std::set<std::string>& given, Config& config) {
+  RpcLimits& rpc = config.limits;
+  ScriptLimits& defaults = rpc.defaults;
+  ScriptLimits& ceilings = rpc.ceilings;
+  if (!given.contains("max-memory")) ceilings.memory_bytes = config.runtime.limits.memory_bytes;
+  if (!given.contains("default-eval-timeout")) {
+    rpc.default_eval_timeout = std::min(rpc.default_eval_timeout, defaults.timeout);
+  }
+  absl::Status status = FitDefault(given, "default-cpu", defaults.cpu, "max-cpu", ceilings.cpu);
+  status.Update(FitDefault(given, "default-memory", defaults.memory_bytes, "max-memory",
+                           ceilings.memory_bytes));
+  status.Update(
+      FitDefault(given, "default-timeout", defaults.timeout, "max-timeout", ceilings.timeout));
+  status.Update(FitDefault(given, "default-eval-timeout", rpc.default_eval_timeout, "max-timeout",
+                           ceilings.timeout));
+
+  const size_t largest_reply =
+      config.runtime.limits.value.bytes + kOutputGrowth * rpc.output_bytes + kReplyOverheadBytes;
+  if (largest_reply > rpc.message_bytes) {
+    status.Update(Invalid(fmt::format(
+        "--max-message ({}) is too small: with this --max-value and --max-output a reply can be {}",
+        Show(rpc.message_bytes), Show(largest_reply))));
+  }
+  return status;
+}
+
+absl::Status SettleAddresses(Config& config) {
+  if (config.listen.empty()) config.listen.push_back(*Address::Parse(kDefaultAddress));
+  std::set<std::string> seen;
+  for (const Address& address : config.listen) {
+    const std::string text = address.ToString();
+    if (address.fixed() && !seen.insert(text).second) return Invalid(text + " is given twice");
+    if (address.local()) continue;
+    if (config.no_auth) {
+      return Invalid(fmt::format("--no-auth is refused: {} is not a loopback address", text));
+    }
+    if (!config.plaintext) {
+      return Invalid(
+          fmt::format("{} is not a loopback address, so tokens and scripts would cross the network "
+                      "unencrypted; pass --plaintext to allow that",
+                      text));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SettleDataDir(std::filesystem::path& data_dir) {
+  if (!data_dir.empty()) return absl::OkStatus();
+  const char* state_home = std::getenv("XDG_STATE_HOME");
+  const char* home = std::getenv("HOME");
+  if (state_home != nullptr && *state_home != '\0') {
+    data_dir = std::filesystem::path(state_home) / "luad";
+  } else if (home != nullptr && *home != '\0') {
+    data_dir = std::filesystem::path(home) / ".local/state/luad";
+  } else {
+    return Invalid("neither XDG_STATE_HOME nor HOME is set; pass --data-dir");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Config> LoadConfig(int argc, const char* const* argv) {
+  Config config;
+  const Machine machine = MeasureMachine();
+  config.runtime.threads = machine.cores;
+  config.runtime.limits.memory_bytes = machine.memory_bytes / 2;
+  config.limits.ceilings.memory_bytes = config.runtime.limits.memory_bytes;
+
+  const absl::StatusOr<SettingsResult> read =
+      ApplySettings({DaemonSettings(config), ScriptSettings(config.limits),
+                     SharedSettings(config.runtime.limits, config.limits)},
+                    argc, argv);
+  if (!read.ok()) return read.status();
+  config.text_to_print = read->text_to_print;
+  if (!config.text_to_print.empty()) return config;
+
+  // It has no flag, because every user of the machine can read a command line.
+  if (const char* text = std::getenv("LUAD_TOKEN")) {
+    const absl::StatusOr<std::string> token = ParseToken(text, "LUAD_TOKEN");
+    if (!token.ok()) return token.status();
+    config.token = *token;
+  }
+  absl::Status status = SettleLimits(read->given, config);
+  status.Update(SettleAddresses(config));
+  status.Update(SettleDataDir(config.data_dir));
+  if (!status.ok()) return status;
+  return config;
+}
+
+}  // namespace luad::server

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "luad/script.h"
+
+namespace luad::server {
+
+// A script's events that wait to be sent, in order. Output that is side by side is joined, and only
+// the latest progress is kept. It has no lock of its own.
+class Backlog {
+ public:
+  struct Output {
+    std::string bytes;
+  };
+  struct LogLine {
+    LogLevel level;
+    std::string text;
+  };
+  struct Emitted {
+    std::string packed_value;
+  };
+  struct Progress {
+    double done;
+    double total;
+  };
+  using Event = std::variant<Output, LogLine, Emitted, Progress, Outcome>;
+
+  void AddOutput(std::string_view bytes);
+  void AddProgress(Progress progress);
+  // For the other kinds of event.
+  void Add(Event event);
+
+  // The oldest event, if there is one.
+  std::optional<Event> Take();
+
+  [[nodiscard]] bool empty() const { return events_.empty(); }
+  // About how much memory the events hold.
+  [[nodiscard]] size_t bytes() const { return text_bytes_ + events_.size() * sizeof(Event); }
+
+ private:
+  std::list<Event> events_;
+  std::optional<std::list<Event>::iterator> progress_;
+  size_t text_bytes_ = 0;
+};
+
+}  // namespace luad::server

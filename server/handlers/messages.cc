@@ -1,0 +1,138 @@
+#include "server/handlers/messages.h"
+
+#include <fmt/core.h>
+
+#include <chrono>
+#include <utility>
+
+#include "absl/time/time.h"
+#include "server/plain.h"
+#include "server/utf8.h"
+
+namespace luad::server {
+namespace {
+
+absl::Status AboveCeiling(std::string_view limit, std::string_view asked,
+                          std::string_view ceiling) {
+  return absl::InvalidArgumentError(fmt::format(
+      "limits.{0}: {1} is above this daemon's ceiling of {2} (--max-{0})", limit, asked, ceiling));
+}
+
+absl::Status ReadTimeLimit(const google::protobuf::Duration& asked, std::string_view name,
+                           Duration ceiling, Duration& limit) {
+  const std::string field = fmt::format("limits.{}", name);
+  const absl::StatusOr<Duration> time = ReadDuration(asked, field);
+  if (!time.ok()) return time.status();
+  if (*time == Duration::zero()) return absl::InvalidArgumentError(field + " must be above zero");
+  if (*time > ceiling) return AboveCeiling(name, FormatDuration(*time), FormatDuration(ceiling));
+  limit = *time;
+  return absl::OkStatus();
+}
+
+absl::Status ReadLimits(const v1::Limits& asked, const ScriptLimits& ceilings,
+                        ScriptLimits& limits) {
+  absl::Status status;
+  if (asked.has_cpu()) status.Update(ReadTimeLimit(asked.cpu(), "cpu", ceilings.cpu, limits.cpu));
+  if (asked.has_timeout()) {
+    status.Update(ReadTimeLimit(asked.timeout(), "timeout", ceilings.timeout, limits.timeout));
+  }
+  if (asked.memory() > ceilings.memory_bytes) {
+    status.Update(
+        AboveCeiling("memory", FormatBytes(asked.memory()), FormatBytes(ceilings.memory_bytes)));
+  }
+  if (asked.memory() > 0) limits.memory_bytes = asked.memory();
+  return status;
+}
+
+template <typename Message>
+absl::Status TakeSource(Message& message, std::string& source) {
+  if (message.source_bytes().empty()) {
+    source = std::move(*message.mutable_source());
+  } else if (message.source().empty()) {
+    source = std::move(*message.mutable_source_bytes());
+  } else {
+    return absl::InvalidArgumentError("set `source` or `source_bytes`, not both");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status TakeArguments(v1::ScriptRequest& request, std::string& packed_args) {
+  if (request.packed_args().empty()) {
+    if (request.args().empty()) return absl::OkStatus();
+    absl::StatusOr<std::string> packed = PlainToPacked(request.args(), "argument");
+    if (!packed.ok()) return packed.status();
+    packed_args = *std::move(packed);
+  } else if (request.args().empty()) {
+    packed_args = std::move(*request.mutable_packed_args());
+  } else {
+    return absl::InvalidArgumentError("set `args` or `packed_args`, not both");
+  }
+  return absl::OkStatus();
+}
+
+void WriteDuration(Duration time, google::protobuf::Duration& message) {
+  constexpr std::chrono::seconds kSecond(1);
+  message.set_seconds(time / kSecond);
+  message.set_nanos(static_cast<int32_t>((time % kSecond).count()));
+}
+
+}  // namespace
+
+absl::StatusOr<Duration> ReadDuration(const google::protobuf::Duration& time,
+                                      std::string_view field) {
+  if (time.seconds() < 0 || time.nanos() < 0) {
+    return absl::InvalidArgumentError(fmt::format("{} cannot be negative", field));
+  }
+  // Abseil saturates where std::chrono would overflow.
+  return absl::ToChronoNanoseconds(absl::Seconds(time.seconds()) + absl::Nanoseconds(time.nanos()));
+}
+
+absl::StatusOr<ScriptSpec> ReadScript(v1::ScriptRequest& request, const ScriptLimits& defaults,
+                                      const ScriptLimits& ceilings) {
+  ScriptSpec spec;
+  spec.limits = defaults;
+  if (!request.name().empty()) spec.name = request.name();
+  absl::Status status = ReadLimits(request.limits(), ceilings, spec.limits);
+  status.Update(TakeSource(request, spec.source));
+  status.Update(TakeArguments(request, spec.packed_args));
+  for (v1::Module& given : *request.mutable_modules()) {
+    spec.modules.push_back({.name = given.name(), .file = given.file(), .source = {}});
+    status.Update(TakeSource(given, spec.modules.back().source));
+  }
+  if (!status.ok()) return status;
+  return spec;
+}
+
+void WriteText(std::string bytes, std::string& text, std::string& twin) {
+  if (IsUtf8(bytes)) {
+    text = std::move(bytes);
+  } else {
+    text = ToUtf8(bytes);
+    twin = std::move(bytes);
+  }
+}
+
+void WriteLog(LogLevel level, std::string text, v1::Log& log) {
+  log.set_level(std::string(LogLevelName(level)));
+  WriteText(std::move(text), *log.mutable_text(), *log.mutable_text_bytes());
+}
+
+void WriteUsage(const Usage& usage, v1::Usage& message) {
+  WriteDuration(usage.cpu, *message.mutable_cpu());
+  WriteDuration(usage.elapsed, *message.mutable_elapsed());
+  message.set_peak_memory(usage.peak_memory_bytes);
+}
+
+void WriteError(Failure failure, bool packed, size_t room_bytes, v1::Error& error) {
+  error.set_kind(std::string(ErrorKindName(failure.kind)));
+  WriteText(std::move(failure.message), *error.mutable_message(), *error.mutable_message_bytes());
+  error.set_traceback(ToUtf8(failure.traceback));
+  if (failure.packed_value.empty()) return;
+  if (packed ||
+      !PackedToPlain(failure.packed_value, "error", room_bytes, *error.mutable_value()).ok()) {
+    error.clear_value();
+    error.set_packed_value(std::move(failure.packed_value));
+  }
+}
+
+}  // namespace luad::server

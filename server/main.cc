@@ -1,0 +1,143 @@
+// The daemon: starts its parts in order, waits for a signal, and stops them.
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <future>
+
+#include "server/auth.h"
+#include "server/config.h"
+#include "server/data_dir.h"
+#include "server/handlers/routes.h"
+#include "server/log.h"
+#include "server/rpc/server.h"
+
+namespace luad::server {
+namespace {
+
+constexpr int kUsageStatus = 2;
+// Tells luactl where it may send the data folder's token.
+constexpr std::string_view kAddressesFile = "addresses";
+
+// Must come before any thread starts, so that each inherits the mask.
+sigset_t BlockStopSignals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGTERM);
+  sigaddset(&signals, SIGINT);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  return signals;
+}
+
+// Each client takes a descriptor, and the usual soft limit is 1,024.
+void RaiseFileLimit() {
+  rlimit files = {};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
+
+absl::StatusOr<std::unique_ptr<RpcServer>> Listen(const Config& config, const DataDir& data_dir,
+                                                  const Host& host) {
+  RpcOptions options = {.addresses = {},
+                        .routes = AllRoutes(&host),
+                        .authorize = [](std::string_view) { return absl::OkStatus(); },
+                        .message_bytes = config.limits.message_bytes};
+  if (!config.no_auth) {
+    const auto token = config.token ? *config.token : LoadOrCreateToken(data_dir);
+    if (!token.ok()) return token.status();
+    options.authorize = [token = *token](std::string_view header) {
+      return Authorize(header, token);
+    };
+  }
+  for (const Address& address : config.listen) {
+    if (absl::Status free = address.CheckFree(); !free.ok()) return free;
+    options.addresses.push_back(address.ToString());
+  }
+  return RpcServer::Start(std::move(options));
+}
+
+absl::Status Announce(std::vector<Address> addresses, const std::vector<int>& ports,
+                      const DataDir& data_dir) {
+  std::string lines;
+  for (size_t i = 0; i < addresses.size(); ++i) {
+    addresses[i].set_port(ports[i]);
+    lines += addresses[i].ToDial() + "\n";
+  }
+  if (absl::Status written = data_dir.Write(kAddressesFile, lines); !written.ok()) return written;
+  for (const Address& address : addresses) {
+    Log(LogLevel::kInfo, "listening on " + address.ToString());
+  }
+  return absl::OkStatus();
+}
+
+void Stop(RpcServer& server, Runtime& runtime, int exit_status) {
+  const std::future<void> stopped = std::async(std::launch::async, [&] {
+    server.BeginShutdown();
+    runtime.Shutdown();
+    server.Stop(kClientGrace);
+  });
+  if (stopped.wait_for(kShutdownGrace) == std::future_status::timeout) {
+    Log(LogLevel::kWarn, "the grace period is over; exiting with connections still open");
+    std::_Exit(exit_status);
+  }
+}
+
+absl::Status Serve(const Config& config) {
+  const sigset_t stop_signals = BlockStopSignals();
+  // A closed standard error must not end the daemon.
+  (void)std::signal(SIGPIPE, SIG_IGN);
+  RaiseFileLimit();
+
+  const absl::StatusOr<DataDir> data_dir = DataDir::Open(config.data_dir);
+  if (!data_dir.ok()) return data_dir.status();
+  // A daemon that was killed left its list, which our lock would vouch for.
+  data_dir->Remove(kAddressesFile);
+
+  const auto runtime = Runtime::Create(config.runtime);
+  if (!runtime.ok()) return runtime.status();
+  const Host host = {**runtime, config.limits, config.runtime.limits.value};
+  const auto server = Listen(config, *data_dir, host);
+  if (!server.ok()) return server.status();
+
+  Log(LogLevel::kInfo,
+      fmt::format("luad " LUAD_VERSION ": --threads {}, {} for scripts, data in {}",
+                  config.runtime.threads, FormatBytes(config.runtime.limits.memory_bytes),
+                  config.data_dir.string()));
+  if (config.no_auth) Log(LogLevel::kWarn, "--no-auth: any user of this machine can run scripts");
+  absl::Status status = Announce(config.listen, (*server)->ports(), *data_dir);
+  // Only now, because programs wait for the lines above whatever the level.
+  SetLogLevel(config.log_level);
+
+  if (status.ok()) {
+    int signal = 0;
+    sigwait(&stop_signals, &signal);
+    Log(LogLevel::kInfo, signal == SIGINT ? "stopping on SIGINT" : "stopping on SIGTERM");
+  }
+  data_dir->Remove(kAddressesFile);
+  Stop(**server, **runtime, status.ok() ? EXIT_SUCCESS : EXIT_FAILURE);
+  return status;
+}
+
+int Main(int argc, const char* const* argv) {
+  const absl::StatusOr<Config> config = LoadConfig(argc, argv);
+  if (!config.ok()) {
+    fmt::print(stderr, "luad: {}\nSee luad --help.\n", std::string(config.status().message()));
+    return kUsageStatus;
+  }
+  if (!config->text_to_print.empty()) {
+    fmt::print("{}", config->text_to_print);
+    return EXIT_SUCCESS;
+  }
+  const absl::Status status = Serve(*config);
+  if (!status.ok()) Log(LogLevel::kError, std::string(status.message()));
+  return status.ok() ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+}  // namespace
+}  // namespace luad::server
+
+int main(int argc, char** argv) { return luad::server::Main(argc, argv); }

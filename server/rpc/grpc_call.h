@@ -1,0 +1,358 @@
+// Calls on gRPC's completion queue. Only server.cc includes this.
+
+#pragma once
+
+#include <fmt/core.h>
+#include <grpcpp/alarm.h>
+#include <grpcpp/completion_queue.h>
+#include <grpcpp/impl/rpc_service_method.h>
+#include <grpcpp/impl/service_type.h>
+#include <grpcpp/server_context.h>
+#include <grpcpp/support/async_stream.h>
+#include <grpcpp/support/async_unary_call.h>
+#include <grpcpp/support/byte_buffer.h>
+
+#include <atomic>
+#include <chrono>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "server/rpc/handler.h"
+#include "server/utf8.h"
+
+namespace luad::server {
+
+// What every tag on the completion queue points to.
+class Tag {
+ public:
+  virtual void Complete(bool ok) = 0;
+
+ protected:
+  ~Tag() = default;
+};
+
+// A function that waits on the queue for its time, then runs and deletes itself.
+class Timer final : public Tag {
+ public:
+  // `work` is told false if the timer was cancelled.
+  static Timer* Start(grpc::CompletionQueue& queue, Duration delay,
+                      std::function<void(bool)> work) {
+    auto* timer = new Timer(std::move(work));
+    // A time in the past skips gRPC's timer thread.
+    const gpr_timespec when = delay == Duration::zero()
+                                  ? gpr_inf_past(GPR_CLOCK_MONOTONIC)
+                                  : gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
+                                                 gpr_time_from_nanos(delay.count(), GPR_TIMESPAN));
+    timer->alarm_.Set(&queue, when, static_cast<Tag*>(timer));
+    return timer;
+  }
+
+  void Cancel() { alarm_.Cancel(); }
+
+  void Complete(bool ok) override {
+    work_(ok);
+    delete this;
+  }
+
+ private:
+  explicit Timer(std::function<void(bool)> work) : work_(std::move(work)) {}
+
+  grpc::Alarm alarm_;
+  std::function<void(bool)> work_;
+};
+
+// A method as gRPC registers it: what generated code does for a raw asynchronous method, done from
+// its descriptor. With raw bytes, we are the ones to answer a request that does not parse.
+class Method final : public grpc::Service {
+ public:
+  explicit Method(Route route)
+      : route_(std::move(route)),
+        path_(fmt::format("/{}/{}", std::string(route_.method->service()->full_name()),
+                          std::string(route_.method->name()))) {
+    using Type = grpc::internal::RpcMethod;
+    const auto type = reads_stream() ? Type::BIDI_STREAMING
+                      : unary()      ? Type::NORMAL_RPC
+                                     : Type::SERVER_STREAMING;
+    AddMethod(new grpc::internal::RpcServiceMethod(path_.c_str(), type, nullptr));
+    MarkMethodRaw(0);
+  }
+
+  [[nodiscard]] const Route& route() const { return route_; }
+  [[nodiscard]] bool reads_stream() const { return route_.method->client_streaming(); }
+  [[nodiscard]] bool unary() const { return !reads_stream() && !route_.method->server_streaming(); }
+
+  // Completes `tag` when a call arrives, with its request unless requests are a stream.
+  template <typename Responder>
+  void Await(grpc::ServerContext& context, grpc::ByteBuffer& request, Responder& responder,
+             grpc::ServerCompletionQueue& queue, Tag* tag) {
+    if (reads_stream()) {
+      RequestAsyncBidiStreaming(0, &context, &responder, &queue, &queue, tag);
+    } else if (unary()) {
+      RequestAsyncUnary(0, &context, &request, &responder, &queue, &queue, tag);
+    } else {
+      RequestAsyncServerStreaming(0, &context, &request, &responder, &queue, &queue, tag);
+    }
+  }
+
+ private:
+  Route route_;
+  std::string path_;
+};
+
+class GrpcCall;
+
+// What a call needs of its server.
+class CallOwner {
+ public:
+  virtual grpc::ServerCompletionQueue& queue() = 0;
+  [[nodiscard]] virtual size_t message_bytes() const = 0;
+  [[nodiscard]] virtual bool shutting_down() const = 0;
+  // A client has made the call. An error refuses it.
+  virtual absl::Status Admit(GrpcCall& call, std::string_view authorization) = 0;
+  // Nothing refers to the call any more.
+  virtual void Destroy(GrpcCall& call) = 0;
+
+ protected:
+  ~CallOwner() = default;
+};
+
+// A call from before it arrives until its last tag has come back.
+class GrpcCall : public Call {
+ public:
+  GrpcCall(CallOwner& owner, Method& method) : owner_(owner), method_(method) {}
+
+  // Waits for a client to make this call.
+  virtual void Await() = 0;
+
+  [[nodiscard]] Method& method() const { return method_; }
+
+  void Interrupt(Abort why) {
+    if (handler_ && !ended_) handler_->OnAbort(why);
+  }
+
+  void Reply(const google::protobuf::Message& last) final {
+    grpc::ByteBuffer bytes;
+    if (const absl::Status fits = Serialize(last, bytes); !fits.ok()) return Finish(fits);
+    if (!ended_.exchange(true)) End(&bytes, grpc::Status::OK);
+  }
+
+  void Finish(const absl::Status& status) final {
+    // Clients refuse 8 KiB of headers, and a byte of text can take three there.
+    constexpr size_t kStatusTextBytes = 1024;
+    if (ended_.exchange(true)) return;
+    End(nullptr, grpc::Status(static_cast<grpc::StatusCode>(status.code()),
+                              Abridge(ToUtf8(std::string(status.message())), kStatusTextBytes)));
+  }
+
+  void Post(std::function<void()> work) final {
+    Hold();
+    Timer::Start(owner_.queue(), Duration::zero(), [this, work = std::move(work)](bool) {
+      if (!ended_) work();
+      Release();
+    });
+  }
+
+  void After(Duration delay, std::function<void()> work) final {
+    Hold();
+    timer_ = Timer::Start(owner_.queue(), delay, [this, work = std::move(work)](bool due) {
+      timer_ = nullptr;
+      if (due && !ended_) work();
+      Release();
+    });
+  }
+
+  [[nodiscard]] bool ShuttingDown() const final { return owner_.shutting_down(); }
+
+ protected:
+  // A tag that calls a member. The call stays alive from Arm until the tag has come back.
+  template <typename Self, void (Self::*kMember)(bool)>
+  class MemberTag final : public Tag {
+   public:
+    explicit MemberTag(Self* self) : self_(self) {}
+
+    Tag* Arm() {
+      self_->Hold();
+      return this;
+    }
+
+    void Complete(bool ok) override {
+      (self_->*kMember)(ok);
+      self_->Release();
+    }
+
+   private:
+    Self* self_;
+  };
+
+  // Sends `last`, if there is one, and the status, with finish_tag().
+  virtual void End(grpc::ByteBuffer* last, const grpc::Status& status) = 0;
+
+  template <typename Responder>
+  void AwaitWith(Responder& responder) {
+    // gRPC never returns this tag for a call that does not arrive, so it is armed on arrival.
+    context_.AsyncNotifyWhenDone(static_cast<Tag*>(&done_tag_));
+    method_.Await(context_, request_, responder, owner_.queue(), arrival_tag_.Arm());
+  }
+
+  absl::Status Serialize(const google::protobuf::Message& message, grpc::ByteBuffer& bytes) const {
+    const size_t size = message.ByteSizeLong();
+    if (size > owner_.message_bytes()) {
+      return absl::ResourceExhaustedError("the reply would pass the limit on one message, " +
+                                          FormatBytes(owner_.message_bytes()));
+    }
+    const grpc::Slice slice(size);
+    message.SerializeWithCachedSizesToArray(const_cast<uint8_t*>(slice.begin()));
+    grpc::ByteBuffer(&slice, 1).Swap(&bytes);
+    return absl::OkStatus();
+  }
+
+  // Hands request() to the handler.
+  void Deliver() {
+    grpc::Slice slice;
+    if (!request_.TrySingleSlice(&slice).ok() && !request_.DumpToSingleSlice(&slice).ok()) {
+      return Finish(absl::InternalError("the request cannot be read"));
+    }
+    request_.Clear();
+    const absl::Status status =
+        handler_->OnRequestBytes({reinterpret_cast<const char*>(slice.begin()), slice.size()});
+    if (!status.ok()) Finish(status);
+  }
+
+  grpc::ServerContext& context() { return context_; }
+  grpc::ByteBuffer& request() { return request_; }
+  Handler& handler() { return *handler_; }
+  Tag* finish_tag() { return finish_tag_.Arm(); }
+  [[nodiscard]] bool ended() const { return ended_; }
+
+ private:
+  void Hold() { ++references_; }
+
+  void Release() {
+    if (--references_ == 0) owner_.Destroy(*this);
+  }
+
+  void OnArrival(bool ok) {
+    if (!ok) return;
+    done_tag_.Arm();
+
+    const auto& headers = context_.client_metadata();
+    const auto header = headers.find("authorization");
+    std::string_view authorization;
+    if (header != headers.end()) authorization = {header->second.data(), header->second.size()};
+    if (const absl::Status admitted = owner_.Admit(*this, authorization); !admitted.ok()) {
+      return Finish(admitted);
+    }
+
+    Hold();  // For the handler, which may end the call long after the client has gone.
+    handler_ = method_.route().make_handler(*this);
+    method_.reads_stream() ? Read() : Deliver();
+  }
+
+  void OnDone(bool /*ok*/) {
+    if (ended_ || !context_.IsCancelled()) return;
+    // A client whose deadline passes cancels the call just before our copy of it would.
+    constexpr std::chrono::milliseconds kSkew(100);
+    const bool late = context_.deadline() < std::chrono::system_clock::now() + kSkew;
+    Interrupt(late ? Abort::kDeadline : Abort::kDisconnect);
+  }
+
+  void OnFinish(bool sent) {
+    if (timer_ != nullptr) timer_->Cancel();
+    if (!handler_) return;
+    handler_->OnFinished(sent);
+    --references_;  // The handler's. The tag's own is still held.
+  }
+
+  CallOwner& owner_;
+  Method& method_;
+  grpc::ServerContext context_;
+  grpc::ByteBuffer request_;
+  std::shared_ptr<Handler> handler_;
+  Timer* timer_ = nullptr;
+  std::atomic<int> references_ = 0;
+  std::atomic<bool> ended_ = false;
+  MemberTag<GrpcCall, &GrpcCall::OnArrival> arrival_tag_{this};
+  MemberTag<GrpcCall, &GrpcCall::OnDone> done_tag_{this};
+  MemberTag<GrpcCall, &GrpcCall::OnFinish> finish_tag_{this};
+};
+
+// Headers, reply and status leave in one batch, from whichever thread ends the call.
+class UnaryCall final : public GrpcCall {
+ public:
+  using GrpcCall::GrpcCall;
+
+  void Await() override { AwaitWith(responder_); }
+  void Write(const google::protobuf::Message& /*message*/) override { Misused(); }
+  void Read() override { Misused(); }
+
+ private:
+  void Misused() { Finish(absl::InternalError("a unary method was served as a stream")); }
+
+  void End(grpc::ByteBuffer* last, const grpc::Status& status) override {
+    responder_.Finish(last != nullptr ? *last : grpc::ByteBuffer(), status, finish_tag());
+  }
+
+  grpc::ServerAsyncResponseWriter<grpc::ByteBuffer> responder_{&context()};
+};
+
+// gRPC takes one write at a time, so later ones and the status wait their turn here.
+class StreamCall final : public GrpcCall {
+ public:
+  using GrpcCall::GrpcCall;
+
+  void Await() override { AwaitWith(stream_); }
+
+  void Write(const google::protobuf::Message& message) override {
+    grpc::ByteBuffer bytes;
+    if (Serialize(message, bytes).ok()) {
+      outbox_.push_back(bytes);
+    } else {
+      context().TryCancel();  // Only the handler may end the call, and this tells it to.
+    }
+    Flush();
+  }
+
+  void Read() override { stream_.Read(&request(), read_tag_.Arm()); }
+
+ private:
+  void End(grpc::ByteBuffer* last, const grpc::Status& status) override {
+    if (last != nullptr) outbox_.push_back(*last);
+    status_ = status;
+    Flush();
+  }
+
+  void Flush() {
+    if (writing_) return;
+    if (!outbox_.empty()) {
+      writing_ = true;
+      stream_.Write(outbox_.front(), write_tag_.Arm());
+      outbox_.pop_front();
+    } else if (status_) {
+      stream_.Finish(*status_, finish_tag());
+    } else {
+      handler().OnWritten();
+    }
+  }
+
+  void OnWrite(bool /*ok*/) {
+    writing_ = false;
+    Flush();
+  }
+
+  void OnRead(bool ok) {
+    if (!ended()) ok ? Deliver() : handler().OnRequestsEnd();
+  }
+
+  grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer> stream_{&context()};
+  std::deque<grpc::ByteBuffer> outbox_;
+  std::optional<grpc::Status> status_;
+  bool writing_ = false;
+  MemberTag<StreamCall, &StreamCall::OnWrite> write_tag_{this};
+  MemberTag<StreamCall, &StreamCall::OnRead> read_tag_{this};
+};
+
+}  // namespace luad::server

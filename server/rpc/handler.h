@@ -1,0 +1,116 @@
+// What a handler sees of an RPC. Nothing here needs gRPC's headers.
+//
+// One thread, "the network thread", makes every call to a Handler. Other calls wait meanwhile, so a
+// handler must not block.
+
+#pragma once
+
+#include <google/protobuf/descriptor.h>
+#include <google/protobuf/message.h>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "luad/limits.h"
+#include "server/rpc/scratch.h"
+
+namespace luad::server {
+
+// One RPC in progress. Its handler must end it exactly once, with Reply or Finish, also after an
+// abort. From then on it must not be used, and functions that wait in Post or After are dropped.
+class Call {
+ public:
+  virtual ~Call() = default;
+
+  // Any thread may end a call that streams in neither direction. Other calls end on the network
+  // thread, after what was written.
+  virtual void Reply(const google::protobuf::Message& last) = 0;
+  virtual void Finish(const absl::Status& status) = 0;
+
+  // Runs `work` on the network thread. Any thread may call it.
+  virtual void Post(std::function<void()> work) = 0;
+
+  // The rest is for the network thread only.
+
+  // Runs `work` after `delay`. A call has one timer, which is set at most once.
+  virtual void After(Duration delay, std::function<void()> work) = 0;
+
+  // Queues a message on a stream of replies. Wait for OnWritten to go at the client's pace.
+  virtual void Write(const google::protobuf::Message& message) = 0;
+
+  // Asks for the next message of a stream of requests. The first one comes unasked.
+  virtual void Read() = 0;
+
+  // Whether the daemon has begun to shut down.
+  [[nodiscard]] virtual bool ShuttingDown() const = 0;
+};
+
+// Why a call should end now. Only after kShutdown can the client still get an answer.
+enum class Abort : uint8_t { kDeadline, kDisconnect, kShutdown };
+
+// Serves one call, which keeps it alive up to OnFinished.
+class Handler {
+ public:
+  explicit Handler(Call& call) : call_(call) {}
+  virtual ~Handler() = default;
+
+  // An error ends the call with that status.
+  virtual absl::Status OnRequestBytes(std::string_view bytes) = 0;
+  // In place of a message of a stream of requests: there are no more.
+  virtual void OnRequestsEnd() {}
+  // Everything given to Write has been sent, or has been dropped because the client is gone.
+  virtual void OnWritten() {}
+  // May come a second time, after kShutdown.
+  virtual void OnAbort(Abort /*why*/) {}
+  // The last call. If `sent` is false, the client has certainly not seen how the call ended.
+  virtual void OnFinished(bool /*sent*/) {}
+
+ protected:
+  [[nodiscard]] Call& call() const { return call_; }
+
+ private:
+  Call& call_;
+};
+
+// Parses `bytes` into `request`, or names the field that keeps it from being read.
+absl::Status ParseRequest(std::string_view bytes, google::protobuf::Message& request);
+
+template <typename Request>
+class HandlerOf : public Handler {
+ public:
+  using Handler::Handler;
+
+  // `request` lasts for this call only, so its fields may be moved from. An error ends the call.
+  virtual absl::Status OnRequest(Request& request) = 0;
+
+  absl::Status OnRequestBytes(std::string_view bytes) final {
+    Scratch<Request> request;
+    if (absl::Status parsed = ParseRequest(bytes, *request); !parsed.ok()) return parsed;
+    return OnRequest(*request);
+  }
+};
+
+enum class Access : uint8_t {
+  kToken,
+  kOpen,  // Needs no token, and is still served while the daemon shuts down.
+};
+
+// A method and what serves it. The descriptor tells which directions stream.
+struct Route {
+  const google::protobuf::MethodDescriptor* method;
+  Access access;
+  std::function<std::shared_ptr<Handler>(Call&)> make_handler;
+};
+
+// Serves `method`, as in "luad.v1.Luad.Eval", with a new H(call, context...) for each call.
+template <typename H, typename... Context>
+Route MakeRoute(const std::string& method, Access access, Context... context) {
+  return {google::protobuf::DescriptorPool::generated_pool()->FindMethodByName(method), access,
+          [context...](Call& call) { return std::make_shared<H>(call, context...); }};
+}
+
+}  // namespace luad::server

@@ -1,0 +1,172 @@
+#include "server/rpc/server.h"
+
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+#include <pthread.h>
+
+#include <future>
+#include <thread>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_join.h"
+#include "absl/synchronization/mutex.h"
+#include "server/rpc/grpc_call.h"
+
+namespace luad::server {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Calls of each method that stand ready, so that a burst is taken in one turn of the queue.
+constexpr int kReadyCalls = 16;
+
+int Milliseconds(std::chrono::milliseconds time) { return static_cast<int>(time.count()); }
+
+void Tune(grpc::ServerBuilder& builder, size_t message_bytes) {
+  builder.SetMaxReceiveMessageSize(static_cast<int>(message_bytes));
+  // Otherwise a second daemon would share the port without a word.
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
+  // Notice a client whose machine has gone, so that its script ends, and let clients do the same.
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, Milliseconds(60s));
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, Milliseconds(20s));
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
+                             Milliseconds(5s));
+  // Reflection's thread has no reason to wake while nobody calls it.
+  builder.SetSyncServerOption(grpc::ServerBuilder::CQ_TIMEOUT_MSEC, Milliseconds(24h));
+}
+
+class GrpcServer final : public RpcServer, private CallOwner {
+ public:
+  explicit GrpcServer(RpcOptions options)
+      : options_(std::move(options)), ports_(options_.addresses.size()) {}
+
+  absl::Status Listen() {
+    // Some builds of Abseil track every lock, which is slow and aborts on a false alarm.
+    absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+
+    grpc::ServerBuilder builder;
+    Tune(builder, options_.message_bytes);
+    for (size_t i = 0; i < ports_.size(); ++i) {
+      builder.AddListeningPort(options_.addresses[i], grpc::InsecureServerCredentials(),
+                               &ports_[i]);
+    }
+    for (Route& route : options_.routes) {
+      if (route.method == nullptr) return absl::InternalError("a route names no known method");
+      builder.RegisterService(&methods_.emplace_back(std::move(route)));
+    }
+    queue_ = builder.AddCompletionQueue();
+    server_ = builder.BuildAndStart();
+    if (!server_) {
+      return absl::UnavailableError("cannot listen on " + absl::StrJoin(options_.addresses, ", "));
+    }
+
+    for (Method& method : methods_) {
+      for (int i = 0; i < kReadyCalls; ++i) AwaitCall(method);
+    }
+    thread_ = std::thread([this] { Serve(); });
+    return absl::OkStatus();
+  }
+
+  [[nodiscard]] const std::vector<int>& ports() const override { return ports_; }
+
+  void BeginShutdown() override {
+    Post([this] {
+      phase_ = Phase::kDraining;
+      for (GrpcCall* call : active_) call->Interrupt(Abort::kShutdown);
+      Advance();
+    });
+  }
+
+  void Stop(Duration grace) override {
+    drained_.get_future().wait_for(grace);
+    // gRPC would wait for each idle client to acknowledge, which some do only at their next call.
+    server_->Shutdown(std::chrono::system_clock::now() + 100ms);
+    Post([this] {
+      closed_ = true;
+      Advance();
+    });
+    thread_.join();
+  }
+
+ private:
+  enum class Phase : uint8_t { kServing, kDraining, kDrained };
+
+  grpc::ServerCompletionQueue& queue() override { return *queue_; }
+  [[nodiscard]] size_t message_bytes() const override { return options_.message_bytes; }
+  [[nodiscard]] bool shutting_down() const override { return phase_ != Phase::kServing; }
+
+  absl::Status Admit(GrpcCall& call, std::string_view authorization) override {
+    active_.insert(&call);
+    AwaitCall(call.method());
+    if (call.method().route().access == Access::kOpen) return absl::OkStatus();
+    if (shutting_down()) return absl::UnavailableError("the daemon is shutting down");
+    return options_.authorize(authorization);
+  }
+
+  void Destroy(GrpcCall& call) override {
+    active_.erase(&call);
+    delete &call;
+    --calls_;
+    Advance();
+  }
+
+  // The call belongs to its tags, the last of which destroys it.
+  void AwaitCall(Method& method) {
+    ++calls_;
+    if (method.unary()) {
+      (new UnaryCall(*this, method))->Await();
+    } else {
+      (new StreamCall(*this, method))->Await();
+    }
+  }
+
+  void Advance() {
+    if (phase_ == Phase::kDraining && active_.empty()) {
+      phase_ = Phase::kDrained;
+      drained_.set_value();
+    }
+    // Not before the last call is gone: a queue that is shut down aborts on a new operation.
+    if (closed_ && calls_ == 0) queue_->Shutdown();
+  }
+
+  void Post(const std::function<void()>& work) {
+    Timer::Start(*queue_, Duration::zero(), [work](bool) { work(); });
+  }
+
+  void Serve() {
+    pthread_setname_np(pthread_self(), "luad-network");
+    void* tag = nullptr;
+    bool ok = false;
+    while (queue_->Next(&tag, &ok)) static_cast<Tag*>(tag)->Complete(ok);
+  }
+
+  RpcOptions options_;
+  std::vector<int> ports_;
+  std::deque<Method> methods_;
+  std::unique_ptr<grpc::ServerCompletionQueue> queue_;
+  std::unique_ptr<grpc::Server> server_;
+  std::thread thread_;
+  std::promise<void> drained_;
+
+  // The network thread's own.
+  absl::flat_hash_set<GrpcCall*> active_;
+  size_t calls_ = 0;  // Active or awaited.
+  Phase phase_ = Phase::kServing;
+  bool closed_ = false;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(RpcOptions options) {
+  auto server = std::make_unique<GrpcServer>(std::move(options));
+  if (absl::Status listening = server->Listen(); !listening.ok()) return listening;
+  return server;
+}
+
+}  // namespace luad::server
