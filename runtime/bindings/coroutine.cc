@@ -1,0 +1,85 @@
+#include "runtime/bindings/coroutine.h"
+
+#include "runtime/vm/instance.h"
+
+namespace luad {
+namespace {
+
+// Lua's own function, which is the wrapper's upvalue, on the wrapper's stack.
+int CallStock(lua_State* L) { return lua_tocfunction(L, lua_upvalueindex(1))(L); }
+
+bool ArgumentIsTask(lua_State* L) {
+  const auto& threads = Instance::Current(L).exposed_threads();
+  return !threads.empty() && threads.contains(lua_tothread(L, 1));
+}
+
+int Resume(lua_State* L) {
+  if (ArgumentIsTask(L)) {
+    lua_pushboolean(L, false);
+    lua_pushliteral(L, "cannot resume non-suspended coroutine");
+    return 2;
+  }
+  Task& task = Task::Current(L);
+  const bool began_unwinding = task.unwinding();
+  const int results = CallStock(L);
+  // A coroutine that dies does not unwind, and the script will get no chance to close this one.
+  if (lua_State* thread = lua_tothread(L, 1);
+      task.unwinding() && !began_unwinding && lua_status(thread) > LUA_YIELD) {
+    lua_closethread(thread, L);
+    lua_settop(thread, 0);
+  }
+  task.AfterProtectedCall(L, began_unwinding);
+  return results;
+}
+
+int Close(lua_State* L) {
+  if (ArgumentIsTask(L)) return luaL_error(L, "cannot close a task's coroutine; cancel the task");
+  Task& task = Task::Current(L);
+  const bool began_unwinding = task.unwinding();
+  const int results = CallStock(L);
+  task.AfterProtectedCall(L, began_unwinding);
+  return results;
+}
+
+int Yield(lua_State* L) {
+  if (L == Task::Current(L).thread()) {
+    return luaL_error(L, "attempt to yield from outside a coroutine");
+  }
+  return CallStock(L);
+}
+
+int Running(lua_State* L) {
+  Task& task = Task::Current(L);
+  if (L == task.thread()) task.Expose();
+  lua_pushthread(L);
+  lua_pushboolean(L, L == task.thread());
+  return 2;
+}
+
+int Status(lua_State* L) {
+  if (!ArgumentIsTask(L) || lua_tothread(L, 1) == L) return CallStock(L);
+  lua_pushliteral(L, "normal");
+  return 1;
+}
+
+int IsYieldable(lua_State* L) {
+  if (!(lua_isnone(L, 1) ? L == Task::Current(L).thread() : ArgumentIsTask(L))) return CallStock(L);
+  lua_pushboolean(L, false);
+  return 1;
+}
+
+constexpr luaL_Reg kGuards[] = {{"resume", Resume}, {"close", Close},
+                                {"yield", Yield},   {"running", Running},
+                                {"status", Status}, {"isyieldable", IsYieldable}};
+
+}  // namespace
+
+void GuardCoroutineLibrary(lua_State* L) {
+  for (const luaL_Reg& guard : kGuards) {
+    lua_getfield(L, -1, guard.name);
+    lua_pushcclosure(L, guard.func, 1);
+    lua_setfield(L, -2, guard.name);
+  }
+}
+
+}  // namespace luad

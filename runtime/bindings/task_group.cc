@@ -1,0 +1,176 @@
+#include "runtime/bindings/task_group.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "runtime/vm/instance.h"
+
+namespace luad {
+namespace {
+
+// A stop is passed down to the children by recursion.
+constexpr int kMaxDepth = 200;
+
+enum class Mode : uint8_t { kAll, kRace, kTimeout };
+
+// The children's handles are in a list at this index of the binding's stack.
+constexpr int kHandles = 1;
+
+// It is never withdrawn. A timeout or a stop goes to the children instead, so their <close>
+// handlers have run by the time the parent goes on, and a child that has finished keeps its
+// results.
+class GroupWait final : public Wait {
+ public:
+  GroupWait(Task& parent, Mode mode, size_t size) : Wait(parent), mode_(mode) {
+    children_.reserve(size);
+  }
+
+  // Children are left only if the binding raised before it could wait.
+  ~GroupWait() override { StopChildren(&Task::Cancel); }
+
+  // Replaces a function and its arguments with nothing, and starts them as a child.
+  void Add(lua_State* L, int arguments) {
+    Task& child = Task::Spawn(L, arguments);
+    child.depth = task().depth + 1;
+    child.Watch(children_.emplace_back(*this, child));
+    ++running_;
+    lua_rawseti(L, kHandles, static_cast<lua_Integer>(children_.size()));
+  }
+
+  [[nodiscard]] std::string Describe() const override {
+    if (mode_ == Mode::kTimeout) return "in task.timeout";
+    return mode_ == Mode::kAll ? "in task.all" : "in task.race";
+  }
+
+ private:
+  struct Child final : TaskWatcher {
+    Child(GroupWait& owner, Task& started) : group(owner), task(started) {}
+    void OnTaskEnd(Task& /*task*/) override { group.OnChildEnd(*this); }
+
+    GroupWait& group;
+    Task& task;
+  };
+
+  void OnChildEnd(Child& child) {
+    task().ShareGrace(child.task);
+    if (decider_ == nullptr &&
+        (mode_ != Mode::kAll || child.task.status() != Task::Status::kDone)) {
+      decider_ = &child;
+      StopChildren(&Task::Cancel);
+    }
+    if (--running_ == 0) Complete();
+  }
+
+  void StopChildren(void (Task::*stop)()) {
+    if (running_ == 0) return;
+    for (Child& child : children_) {
+      if (child.is_linked()) (child.task.*stop)();
+    }
+  }
+
+  bool Withdraw(Cause cause) override {
+    if (cause == Cause::kRefused) return true;
+    expired_ = expired_ || cause == Cause::kTimeout;
+    StopChildren(task().forced() ? &Task::Force : &Task::Cancel);
+    return false;
+  }
+
+  int Finish(lua_State* L) override {
+    if (decider_ == nullptr) return PushFirstResults(L);
+    if (decider_->task.status() == Task::Status::kCancelled) {
+      if (task().must_stop()) task().RaiseStop(L);
+      if (expired_) {
+        lua_pushboolean(L, false);
+        lua_pushliteral(L, "timeout");
+        return 2;
+      }
+    }
+    const int count = PushResults(L, *decider_);
+    if (mode_ != Mode::kTimeout) return count;
+    luaL_checkstack(L, 1, "too many results");
+    lua_pushboolean(L, true);
+    lua_insert(L, -count - 1);
+    return count + 1;
+  }
+
+  int PushResults(lua_State* L, const Child& child) {
+    lua_rawgeti(L, kHandles, &child - children_.data() + 1);
+    return child.task.PushResults(L, lua_gettop(L));
+  }
+
+  int PushFirstResults(lua_State* L) {
+    lua_createtable(L, static_cast<int>(children_.size()), 0);
+    const int list = lua_gettop(L);
+    lua_Integer position = 0;
+    for (const Child& child : children_) {
+      luad_poll(L);
+      ++position;
+      if (const int count = PushResults(L, child); count > 0) {
+        lua_pop(L, count - 1);
+        lua_rawseti(L, list, position);
+      }
+      lua_settop(L, list);
+    }
+    return 1;
+  }
+
+  std::vector<Child> children_;
+  size_t running_ = 0;
+  Child* decider_ = nullptr;  // The child whose end is the group's.
+  const Mode mode_;
+  bool expired_ = false;
+};
+
+// Replaces the first argument with the list for the handles.
+GroupWait& BeginGroup(lua_State* L, Mode mode, size_t size) {
+  Task& parent = Task::Current(L);
+  if (parent.depth >= kMaxDepth) {
+    luaL_error(L, "task.all, race and timeout are nested more than %d deep", kMaxDepth);
+  }
+  lua_createtable(L, static_cast<int>(size), 0);
+  lua_replace(L, kHandles);
+  return parent.Begin<GroupWait>(L, mode, size);
+}
+
+int RunList(lua_State* L, Mode mode) {
+  constexpr int kFunctions = 2;
+  luaL_checktype(L, 1, LUA_TTABLE);
+  lua_settop(L, 1);
+  lua_pushvalue(L, 1);
+  // Counting every key catches a table of named functions, which would otherwise run nothing.
+  lua_Integer size = 0;
+  for (lua_pushnil(L); lua_next(L, kFunctions); lua_pop(L, 1), ++size) luad_poll(L);
+  for (lua_Integer i = 1; i <= size; ++i, lua_pop(L, 1)) {
+    luad_poll(L);
+    if (lua_rawgeti(L, kFunctions, i) == LUA_TFUNCTION) continue;
+    luaL_argerror(L, 1,
+                  lua_pushfstring(L, "a list of functions expected, but item %I is %s", i,
+                                  luaL_typename(L, -1)));
+  }
+  luaL_argcheck(L, size > 0 || mode == Mode::kAll, 1, "the list is empty");
+
+  GroupWait& group = BeginGroup(L, mode, static_cast<size_t>(size));
+  for (lua_Integer i = 1; i <= size; ++i) {
+    luad_poll(L);
+    lua_rawgeti(L, kFunctions, i);
+    group.Add(L, 0);
+  }
+  return size > 0 ? group.Suspend(L) : group.Return(L);
+}
+
+}  // namespace
+
+int TaskAll(lua_State* L) { return RunList(L, Mode::kAll); }
+
+int TaskRace(lua_State* L) { return RunList(L, Mode::kRace); }
+
+int TaskTimeout(lua_State* L) {
+  // Even with no time at all, the function gets to start.
+  const Duration timeout = std::max(CheckSeconds(L, 1), Duration(1));
+  luaL_checktype(L, 2, LUA_TFUNCTION);
+  GroupWait& group = BeginGroup(L, Mode::kTimeout, 1);
+  group.Add(L, lua_gettop(L) - 2);
+  return group.Suspend(L, timeout);
+}
+
+}  // namespace luad

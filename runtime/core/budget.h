@@ -1,0 +1,94 @@
+// Counts memory against limits.
+
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <memory>
+
+namespace luad {
+
+// A limit on live bytes and the count against it, which includes garbage. Thread-safe.
+//
+// A script's budget is part of the runtime's. When the whole is over its limit, only the parts that
+// hold more than an equal share are blamed, so a small script never fails for a large one.
+class Budget {
+ public:
+  explicit Budget(size_t limit, std::shared_ptr<Budget> whole = nullptr);
+  ~Budget();
+
+  [[nodiscard]] size_t limit() const { return limit_; }
+  [[nodiscard]] size_t used() const { return used_.load(std::memory_order_relaxed); }
+  [[nodiscard]] size_t peak() const { return peak_.load(std::memory_order_relaxed); }
+
+  void Charge(size_t bytes);
+  void Refund(size_t bytes);
+
+  // The soft limit: the count is high enough that garbage must be told from live data.
+  [[nodiscard]] bool WantsCollection() const;
+
+  // After a full collection: the budget whose limit is still passed, this one or the whole, or
+  // null.
+  const Budget* JudgeLiveData();
+
+  // The hard limit: the budget that cannot take `bytes` more even for a moment, or null.
+  [[nodiscard]] const Budget* Refuses(size_t bytes) const;
+
+ private:
+  [[nodiscard]] bool OverShare(size_t more = 0) const;
+  [[nodiscard]] bool OverThreshold() const;
+  void RaiseThreshold();
+
+  const size_t limit_;
+  const std::shared_ptr<Budget> whole_;
+  std::atomic<size_t> used_ = 0;
+  std::atomic<size_t> peak_ = 0;
+  std::atomic<size_t> threshold_;
+  std::atomic<size_t> parts_ = 0;
+};
+
+// An exact count for one thread at a time. It draws on a Budget in steps, so that most changes
+// touch no shared memory.
+class Account {
+ public:
+  // Without a budget it only counts.
+  Account(std::shared_ptr<Budget> budget, size_t least_step)
+      : budget_(std::move(budget)), least_step_(least_step) {}
+  Account(const Account&) = delete;
+  Account& operator=(const Account&) = delete;
+  ~Account() { Detach(); }
+
+  [[nodiscard]] size_t used() const { return used_; }
+  [[nodiscard]] Budget* budget() const { return budget_.get(); }
+
+  // Whether Charge(bytes) would leave the budget as it is.
+  [[nodiscard]] bool Covers(size_t bytes) const { return used_ + bytes <= drawn_; }
+
+  void Charge(size_t bytes) {
+    used_ += bytes;
+    if (used_ > drawn_) Draw(used_ + step());
+  }
+
+  void Refund(size_t bytes) {
+    used_ -= bytes;
+    if (drawn_ - used_ > 2 * step()) Draw(used_ + step());
+  }
+
+  // Makes the budget's count exact for this account.
+  void Settle() { Draw(used_); }
+
+  // Stops counting against the budget.
+  void Detach();
+
+ private:
+  [[nodiscard]] size_t step() const { return std::max(least_step_, used_ / 64); }
+  void Draw(size_t total);
+
+  size_t used_ = 0;
+  size_t drawn_ = 0;
+  std::shared_ptr<Budget> budget_;
+  size_t least_step_;
+};
+
+}  // namespace luad

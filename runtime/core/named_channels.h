@@ -1,0 +1,39 @@
+// The channels that scripts and remote clients find by name.
+
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "luad/limits.h"
+#include "luad/named_channel.h"
+#include "runtime/core/channel.h"
+
+namespace luad {
+
+// Thread-safe. A name lasts while its channel is held or holds values.
+class NamedChannels {
+ public:
+  explicit NamedChannels(const RuntimeLimits& limits);
+
+  absl::StatusOr<std::shared_ptr<Channel>> Open(std::string_view name_space, std::string_view name,
+                                                ChannelUse use);
+
+ private:
+  void Sweep();
+
+  const size_t max_channels_;
+  const std::shared_ptr<Budget> budget_;
+  std::mutex mutex_;
+  absl::flat_hash_map<std::pair<std::string, std::string>, std::shared_ptr<Channel>> channels_;
+  size_t opens_until_sweep_ = 0;
+};
+
+std::unique_ptr<ChannelPort> MakePort(std::shared_ptr<Channel> channel);
+
+}  // namespace luad

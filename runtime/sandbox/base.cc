@@ -1,0 +1,152 @@
+#include "runtime/sandbox/base.h"
+
+#include <algorithm>
+#include <climits>
+
+#include "absl/strings/str_replace.h"
+#include "runtime/codec/shape.h"
+#include "runtime/sandbox/source.h"
+#include "runtime/vm/failure.h"
+#include "runtime/vm/instance.h"
+#include "runtime/vm/traceback.h"
+
+namespace luad {
+namespace {
+
+// The stack holds the message handler, if kHandler is not 0, then `true`, then the call.
+template <int kHandler>
+int FinishProtectedCall(lua_State* L, int status, lua_KContext began_unwinding) {
+  Task::Current(L).AfterProtectedCall(L, began_unwinding != 0);
+  if (status != LUA_OK && status != LUA_YIELD) {
+    lua_pushboolean(L, false);
+    lua_replace(L, kHandler + 1);
+  }
+  return lua_gettop(L) - kHandler;
+}
+
+template <int kHandler>
+int StartProtectedCall(lua_State* L) {
+  lua_pushboolean(L, true);
+  lua_insert(L, kHandler + 1);
+  const lua_KContext unwinding = Task::Current(L).unwinding();
+  const int status = lua_pcallk(L, lua_gettop(L) - kHandler - 2, LUA_MULTRET, kHandler, unwinding,
+                                FinishProtectedCall<kHandler>);
+  return FinishProtectedCall<kHandler>(L, status, unwinding);
+}
+
+}  // namespace
+
+int ProtectedCall(lua_State* L) {
+  luaL_checkany(L, 1);
+  return StartProtectedCall<0>(L);
+}
+
+int ProtectedCallWithHandler(lua_State* L) {
+  luaL_checktype(L, 2, LUA_TFUNCTION);
+  lua_pushvalue(L, 1);
+  lua_copy(L, 2, 1);
+  lua_replace(L, 2);
+  return StartProtectedCall<1>(L);
+}
+
+int LoadChunk(lua_State* L) {
+  const bool is_text = lua_isstring(L, 1);
+  if (!is_text) luaL_checktype(L, 1, LUA_TFUNCTION);
+  const char* name = luaL_optstring(L, 2, is_text ? lua_tostring(L, 1) : "=(load)");
+  const std::string_view mode = luaL_optstring(L, 3, "t");
+  const bool has_environment = !lua_isnone(L, 4);
+  if (mode.find('t') == std::string_view::npos) {
+    return PushExpected(L, "only text chunks can be loaded");
+  }
+  if (!(is_text ? LoadText(L, ToStringView(L, 1), name) : LoadFromReader(L, 1, name))) {
+    lua_pushnil(L);
+    lua_insert(L, -2);
+    return 2;
+  }
+  if (has_environment) {
+    lua_pushvalue(L, 4);
+    lua_setupvalue(L, -2, 1);
+  }
+  return 1;
+}
+
+int SetMetatable(lua_State* L) {
+  luaL_checktype(L, 1, LUA_TTABLE);
+  luaL_argexpected(L, lua_isnil(L, 2) || lua_istable(L, 2), 2, "nil or table");
+  if (lua_istable(L, 2)) {
+    lua_pushvalue(L, lua_upvalueindex(1));
+    luaL_argcheck(L, lua_rawget(L, 2) == LUA_TNIL, 2,
+                  "__gc is not allowed; use __close and a <close> variable");
+  }
+  Shape shape = Shape::kUnmarked;
+  if (lua_getmetatable(L, 1)) {
+    shape = MarkerShape(L, -1);
+    if (luaL_getmetafield(L, 1, "__metatable") != LUA_TNIL) {
+      return luaL_error(L, "cannot change a protected metatable");
+    }
+  }
+  lua_settop(L, 2);
+  lua_setmetatable(L, 1);
+  if (shape != Shape::kUnmarked) SetShape(L, 1, shape);
+  return 1;
+}
+
+int GetMetatable(lua_State* L) {
+  luaL_checkany(L, 1);
+  if (!lua_getmetatable(L, 1) || MarkerShape(L, -1) != Shape::kUnmarked) {
+    lua_pushnil(L);
+  } else {
+    luaL_getmetafield(L, 1, "__metatable");
+  }
+  return 1;
+}
+
+int CollectGarbage(lua_State* L) {
+  static constexpr const char* kOptions[] = {"collect",     "count",        "step", "isrunning",
+                                             "incremental", "generational", "stop", "restart",
+                                             "setpause",    "setstepmul",   nullptr};
+  Instance& instance = Instance::Current(L);
+  const std::string_view option = kOptions[luaL_checkoption(L, 1, "collect", kOptions)];
+  if (option == "count") {
+    lua_pushnumber(L, static_cast<double>(instance.memory_bytes()) / kKiB);
+  } else if (option == "step") {
+    lua_pushboolean(L, lua_gc(L, LUA_GCSTEP, 0));
+  } else if (option == "isrunning") {
+    lua_pushboolean(L, true);
+  } else if (option == "incremental" || option == "generational") {
+    lua_pushliteral(L, "incremental");
+  } else {
+    if (option == "collect" && !instance.Collect(L)) instance.task().RaiseStop(L);
+    lua_pushinteger(L, 0);
+  }
+  return 1;
+}
+
+int CpuClock(lua_State* L) {
+  lua_pushnumber(L, Seconds(Instance::Current(L).cpu_time()));
+  return 1;
+}
+
+int Traceback(lua_State* L) {
+  lua_State* thread = lua_isthread(L, 1) ? lua_tothread(L, 1) : L;
+  const int message = lua_isthread(L, 1) ? 2 : 1;
+  const bool has_message = !lua_isnoneornil(L, message);
+  if (has_message && !lua_isstring(L, message)) {
+    lua_pushvalue(L, message);
+    return 1;
+  }
+  const lua_Integer level = luaL_optinteger(L, message + 1, thread == L ? 1 : 0);
+  std::string& text = Instance::Current(L).scratch().packed;
+  text = "stack traceback:";
+  AppendTraceback(thread, static_cast<int>(std::clamp<lua_Integer>(level, -1, INT_MAX / 2)), text);
+  absl::StrReplaceAll({{"\n", "\n\t"}}, &text);
+  if (has_message) {
+    lua_pushvalue(L, message);
+    lua_pushliteral(L, "\n");
+  }
+  lua_pushlstring(L, text.data(), text.size());
+  lua_concat(L, has_message ? 3 : 1);
+  return 1;
+}
+
+}  // namespace luad

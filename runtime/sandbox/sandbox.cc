@@ -1,0 +1,273 @@
+#include "runtime/sandbox/sandbox.h"
+
+#include <array>
+#include <cstring>
+#include <initializer_list>
+
+#include "runtime/bindings/channel.h"
+#include "runtime/bindings/coroutine.h"
+#include "runtime/bindings/json.h"
+#include "runtime/bindings/output.h"
+#include "runtime/bindings/task.h"
+#include "runtime/bindings/task_lock.h"
+#include "runtime/codec/shape.h"
+#include "runtime/sandbox/base.h"
+#include "runtime/sandbox/modules.h"
+#include "runtime/vm/context.h"
+#include "runtime/vm/embedded.h"
+#include "runtime/vm/instance.h"
+
+namespace luad {
+namespace {
+
+// The template is a list in the registry, under this key's address.
+constexpr char kTemplateKey = 0;
+enum TemplatePart : int { kGlobals = 1, kLoaded, kStringMetatable, kMakeRequire, kFirstLibrary };
+
+void Open(lua_State* L, lua_CFunction open) {
+  lua_pushcfunction(L, open);
+  lua_call(L, 0, 1);
+}
+
+// Replaces the table at the top of the stack with one that has only these of its fields.
+void KeepOnly(lua_State* L, std::initializer_list<const char*> names) {
+  lua_createtable(L, 0, static_cast<int>(names.size()));
+  for (const char* name : names) {
+    lua_getfield(L, -2, name);
+    lua_setfield(L, -2, name);
+  }
+  lua_replace(L, -2);
+}
+
+void SetFunction(lua_State* L, const char* name, lua_CFunction function) {
+  lua_pushcfunction(L, function);
+  lua_setfield(L, -2, name);
+}
+
+void PushBase(lua_State* L) {
+  Open(L, luaopen_base);
+  KeepOnly(L, {"_VERSION", "assert", "error", "ipairs", "next", "pairs", "rawequal", "rawget",
+               "rawlen", "rawset", "select", "tonumber", "tostring", "type"});
+  // The null ones leave places for what each script has of its own.
+  static constexpr luaL_Reg kOwn[] = {{"collectgarbage", CollectGarbage},
+                                      {"getmetatable", GetMetatable},
+                                      {"load", LoadChunk},
+                                      {"pcall", ProtectedCall},
+                                      {"xpcall", ProtectedCallWithHandler},
+                                      {"print", Print},
+                                      {"warn", Warn},
+                                      {"_G", nullptr},
+                                      {"arg", nullptr},
+                                      {"require", nullptr},
+                                      {}};
+  luaL_setfuncs(L, kOwn, 0);
+  lua_pushliteral(L, "__gc");
+  lua_pushcclosure(L, SetMetatable, 1);
+  lua_setfield(L, -2, "setmetatable");
+}
+
+void PushString(lua_State* L) {
+  Open(L, luaopen_string);
+  lua_pushnil(L);
+  lua_setfield(L, -2, "dump");
+}
+
+void PushCoroutine(lua_State* L) {
+  Open(L, luaopen_coroutine);
+  GuardCoroutineLibrary(L);
+}
+
+void PushOs(lua_State* L) {
+  Open(L, luaopen_os);
+  KeepOnly(L, {"date", "difftime", "time"});
+  SetFunction(L, "clock", CpuClock);
+}
+
+void PushDebug(lua_State* L) {
+  lua_createtable(L, 0, 1);
+  SetFunction(L, "traceback", Traceback);
+}
+
+// `path` is there for libraries that append to it. Nothing reads it.
+void PushPackage(lua_State* L) {
+  lua_createtable(L, 0, 3);
+  lua_pushliteral(L, "");
+  lua_setfield(L, -2, "path");
+}
+
+int NullToString(lua_State* L) {
+  lua_pushliteral(L, "null");
+  return 1;
+}
+
+void PushJson(lua_State* L) {
+  PushJsonModule(L, Vm::Of(L).context().options.limits.value);
+  // json.null is the only light userdata that a script ever sees.
+  lua_pushlightuserdata(L, nullptr);
+  lua_createtable(L, 0, 2);
+  SetFunction(L, "__tostring", NullToString);
+  lua_pushliteral(L, "null");
+  lua_setfield(L, -2, "__metatable");
+  lua_setmetatable(L, -2);
+  lua_pop(L, 1);
+}
+
+// The steps below make a script's copy of a library its own. The copy is at the top of the stack,
+// and these are below it.
+struct Copying {
+  Instance& instance;
+  int from;
+  int globals;
+  int loaded;
+};
+
+void OwnString(lua_State* L, const Copying& copying) {
+  lua_pushliteral(L, "");
+  lua_rawgeti(L, copying.from, kStringMetatable);
+  luad_clonetable(L, -1);
+  lua_replace(L, -2);
+  lua_pushvalue(L, -3);
+  lua_setfield(L, -2, "__index");
+  lua_pushvalue(L, -1);
+  copying.instance.anchors().Set(L, Anchors::kStringMetatable);
+  lua_setmetatable(L, -2);
+  lua_pop(L, 1);
+}
+
+// The generator's state is the one upvalue of `random` and `randomseed`, and any bits will do for
+// it.
+void OwnMath(lua_State* L, const Copying& copying) {
+  const int math = lua_gettop(L);
+  auto* state = static_cast<uint64_t*>(lua_newuserdatauv(L, 4 * sizeof(uint64_t), 0));
+  copying.instance.vm().context().FillRandom({state, 4});
+  for (const char* name : {"random", "randomseed"}) {
+    lua_getfield(L, math, name);
+    const lua_CFunction function = lua_tocfunction(L, -1);
+    lua_copy(L, math + 1, -1);
+    lua_pushcclosure(L, function, 1);
+    lua_setfield(L, math, name);
+  }
+  lua_pop(L, 1);
+}
+
+void OwnPackage(lua_State* L, const Copying& copying) {
+  const int package = lua_gettop(L);
+  lua_rawgeti(L, copying.from, kMakeRequire);
+  lua_pushvalue(L, copying.loaded);
+  lua_newtable(L);
+  lua_pushvalue(L, -2);
+  lua_setfield(L, package, "loaded");
+  lua_pushvalue(L, -1);
+  lua_setfield(L, package, "preload");
+  lua_call(L, 2, 1);
+  lua_setfield(L, copying.globals, "require");
+}
+
+void OwnScript(lua_State* L, const Copying& copying) {
+  const std::string& id = copying.instance.script().id();
+  lua_pushlstring(L, id.data(), id.size());
+  lua_setfield(L, -2, "id");
+}
+
+struct Library {
+  const char* name;
+  void (*push)(lua_State* L);
+  void (*make_own)(lua_State* L, const Copying& copying) = nullptr;
+};
+
+// `string` is first, so that no Lua code ever runs with another script's string metatable.
+constexpr std::array kLibraries = {
+    Library{"string", PushString, OwnString},
+    Library{"table", [](lua_State* L) { Open(L, luaopen_table); }},
+    Library{"math", [](lua_State* L) { Open(L, luaopen_math); }, OwnMath},
+    Library{"utf8", [](lua_State* L) { Open(L, luaopen_utf8); }},
+    Library{"coroutine", PushCoroutine},
+    Library{"os", PushOs},
+    Library{"io", PushIoModule},
+    Library{"debug", PushDebug},
+    Library{"package", PushPackage, OwnPackage},
+    Library{"task", PushTaskModule},
+    Library{"channel", PushChannelModule},
+    Library{"json", PushJson},
+    Library{"log", PushLogModule},
+    Library{"script", PushScriptModule, OwnScript},
+};
+
+// Pops a library into both tables that name it.
+void Publish(lua_State* L, const char* name, int globals, int loaded) {
+  lua_pushvalue(L, -1);
+  lua_setfield(L, globals, name);
+  lua_setfield(L, loaded, name);
+}
+
+}  // namespace
+
+void OpenSandbox(lua_State* L) {
+  OpenShapes(L);
+  lua_createtable(L, kFirstLibrary + kLibraries.size(), 0);
+  const int parts = lua_gettop(L);
+  PushBase(L);
+  const int globals = lua_gettop(L);
+  // Lua looks here for the names of functions in its error messages.
+  luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
+  const int loaded = lua_gettop(L);
+  lua_pushvalue(L, globals);
+  lua_setfield(L, loaded, "_G");
+
+  int part = kFirstLibrary;
+  for (const Library& library : kLibraries) {
+    library.push(L);
+    lua_pushvalue(L, -1);
+    lua_rawseti(L, parts, part++);
+    Publish(L, library.name, globals, loaded);
+  }
+  lua_rawseti(L, parts, kLoaded);
+  lua_rawseti(L, parts, kGlobals);
+  lua_pushliteral(L, "");
+  lua_getmetatable(L, -1);
+  lua_rawseti(L, parts, kStringMetatable);
+  lua_pop(L, 1);
+
+  PushEmbedded(L, Embedded::kRequire);
+  for (const lua_CFunction function : {FindModule, NewLock, HoldsLock}) {
+    lua_pushcfunction(L, function);
+  }
+  lua_getglobal(L, "type");
+  lua_getglobal(L, "error");
+  lua_call(L, 5, 1);
+  lua_rawseti(L, parts, kMakeRequire);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, &kTemplateKey);
+
+  // The whole base library is in the VM's own globals, and every new chunk starts out with those.
+  lua_pushboolean(L, false);
+  lua_rawseti(L, LUA_REGISTRYINDEX, LUA_RIDX_GLOBALS);
+}
+
+void PushNewEnvironment(lua_State* L) {
+  lua_rawgetp(L, LUA_REGISTRYINDEX, &kTemplateKey);
+  const int from = lua_gettop(L);
+  const Copying copying = {
+      .instance = Instance::Current(L), .from = from, .globals = from + 1, .loaded = from + 2};
+  const auto push_copy = [L, from](int part) {
+    lua_rawgeti(L, from, part);
+    luad_clonetable(L, -1);
+    lua_replace(L, -2);
+  };
+  push_copy(kGlobals);
+  push_copy(kLoaded);
+  lua_pushvalue(L, copying.globals);
+  Publish(L, "_G", copying.globals, copying.loaded);
+
+  int part = kFirstLibrary;
+  for (const Library& library : kLibraries) {
+    push_copy(part++);
+    if (library.make_own != nullptr) library.make_own(L, copying);
+    Publish(L, library.name, copying.globals, copying.loaded);
+  }
+  lua_pushvalue(L, copying.globals);
+  copying.instance.anchors().Set(L, Anchors::kGlobals);
+  lua_copy(L, copying.globals, from);
+  lua_settop(L, from);
+}
+
+}  // namespace luad

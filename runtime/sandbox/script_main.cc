@@ -1,0 +1,68 @@
+#include "runtime/sandbox/script_main.h"
+
+#include "runtime/codec/pack.h"
+#include "runtime/sandbox/sandbox.h"
+#include "runtime/sandbox/source.h"
+#include "runtime/vm/failure.h"
+#include "runtime/vm/instance.h"
+
+namespace luad {
+namespace {
+
+constexpr int kGlobals = 1;
+
+// Fails the script with the message at the top of the stack.
+int Fail(lua_State* L, ErrorKind kind) {
+  Instance::Current(L).Fail({kind, Shortened(ToStringView(L, -1))});
+  return 0;
+}
+
+int KeepResults(lua_State* L, int /*status*/, lua_KContext /*context*/) {
+  Instance& instance = Instance::Current(L);
+  Value& results = instance.scratch();
+  luaL_checkstack(L, LUA_MINSTACK, "too many results");
+  if (!PackList(L, kGlobals + 1, "result", instance.value_limits(), results)) {
+    return Fail(L, ErrorKind::kValue);
+  }
+  instance.script().SetResults(std::move(results.packed));
+  return 0;
+}
+
+// Pushes the arguments, and puts them in the global `arg` too.
+int PushArguments(lua_State* L, Instance& instance) {
+  const ScriptSpec& spec = instance.script().spec();
+  instance.scratch().packed = spec.packed_args;
+  const int count = spec.packed_args.empty() ? 0 : UnpackList(L, instance.scratch());
+  luaL_checkstack(L, 2, "too many arguments");
+  lua_createtable(L, count, 1);
+  lua_pushstring(L, spec.name.c_str());
+  lua_rawseti(L, -2, 0);
+  for (int i = 1; i <= count; ++i) {
+    lua_pushvalue(L, i - count - 2);
+    lua_rawseti(L, -2, i);
+  }
+  lua_setfield(L, kGlobals, "arg");
+  return count;
+}
+
+}  // namespace
+
+int ScriptMain(lua_State* L) {
+  Instance& instance = Instance::Current(L);
+  const ScriptSpec& spec = instance.script().spec();
+  PushNewEnvironment(L);
+  instance.Charge(SourceBytes(spec) + spec.packed_args.size());
+  if (!LoadFile(L, spec.source, spec.name.c_str())) return Fail(L, ErrorKind::kSyntax);
+  if (spec.compile_only) {
+    for (const ModuleSource& module : spec.modules) {
+      lua_settop(L, kGlobals);
+      if (!LoadFile(L, module.source, module.file.c_str())) return Fail(L, ErrorKind::kSyntax);
+    }
+    lua_settop(L, kGlobals);
+  } else {
+    lua_callk(L, PushArguments(L, instance), LUA_MULTRET, 0, KeepResults);
+  }
+  return KeepResults(L, LUA_OK, 0);
+}
+
+}  // namespace luad

@@ -1,0 +1,40 @@
+// Turns a Lua error into a Failure that can leave the VM.
+
+#pragma once
+
+#include <lua.hpp>
+#include <string>
+#include <string_view>
+
+#include "luad/script.h"
+
+namespace luad {
+
+class Task;
+
+// The string at `index`, which lasts while that stays on the stack.
+inline std::string_view ToStringView(lua_State* L, int index) {
+  size_t size = 0;
+  const char* bytes = lua_tolstring(L, index, &size);
+  return {bytes, size};
+}
+
+// The most text that one message, log line or piece of output holds.
+inline constexpr size_t kMaxTextBytes = 64 * kKiB;
+
+// The first `most` bytes of `text` or a little less, so as not to cut a UTF-8 character.
+std::string_view Clip(std::string_view text, size_t most = kMaxTextBytes);
+
+// `text` if it fits in kMaxTextBytes, and otherwise its start with a note of the cut.
+std::string Shortened(std::string_view text);
+
+// Raises the message at the top of the stack, with the place of the binding's caller before it.
+int RaiseHere(lua_State* L);
+
+// "the main task", "task 3".
+std::string TaskName(const Task& task);
+
+// The error at `index` as a runtime failure. It may run the error's __tostring, and can raise.
+Failure DescribeError(lua_State* L, int index, std::string_view traceback);
+
+}  // namespace luad

@@ -1,0 +1,88 @@
+#include "runtime/vm/heap.h"
+
+#include <cstdlib>
+#include <utility>
+
+#include "luad/limits.h"
+
+namespace luad {
+namespace {
+
+// Lua needs no more alignment than a pointer has.
+struct Tag {
+  Heap::Owner* owner;
+};
+
+}  // namespace
+
+Heap::Owner::Owner(std::shared_ptr<Budget> budget) : Account(std::move(budget), 4 * kKiB) {}
+
+Heap::Heap(luad_Control& control) : control_(control), vm_owner_(nullptr) {}
+
+Heap::Owner* Heap::NewOwner(std::shared_ptr<Budget> budget) { return new Owner(std::move(budget)); }
+
+void Heap::EndOwner(Owner* owner) {
+  owner->Detach();
+  owner->ended_ = true;
+  orphaned_bytes_ += owner->used();
+  if (owner->used() == 0) delete owner;
+}
+
+inline void Heap::Refund(Owner& owner, size_t bytes) {
+  owner.Refund(bytes);
+  if (!owner.ended_) return;
+  orphaned_bytes_ -= bytes;
+  if (owner.used() == 0) delete &owner;
+}
+
+void* Heap::Allocate(void* heap, void* block, size_t old_size, size_t new_size) {
+  Heap& self = *static_cast<Heap*>(heap);
+  Tag* tag = block != nullptr ? static_cast<Tag*>(block) - 1 : nullptr;
+  if (new_size == 0) {
+    if (tag != nullptr) self.Refund(*tag->owner, old_size + sizeof(Tag));
+    std::free(tag);
+    return nullptr;
+  }
+  // A block keeps its owner when it grows, so no script pays for the VM's string table. For a new
+  // block, `old_size` is a type and not a size.
+  Owner& owner = tag != nullptr ? *tag->owner : *self.payer_;
+  const size_t before = tag != nullptr ? old_size + sizeof(Tag) : 0;
+  const size_t after = new_size + sizeof(Tag);
+  if (after > before) {
+    const size_t growth = after - before;
+    if (owner.Covers(growth) && self.refused_by_ == nullptr && !owner.ended_) [[likely]] {
+      owner.Charge(growth);
+    } else if (!self.Admit(owner, growth)) {
+      return nullptr;
+    }
+  }
+  tag = static_cast<Tag*>(tag != nullptr ? std::realloc(tag, after) : std::malloc(after));
+  if (tag == nullptr) [[unlikely]] {
+    if (after > before) self.Refund(owner, after - before);
+    return nullptr;
+  }
+  if (after < before) self.Refund(owner, before - after);
+  tag->owner = &owner;
+  return tag + 1;
+}
+
+[[gnu::noinline]] bool Heap::Admit(Owner& owner, size_t growth) {
+  if (&owner != enforced_) {
+    owner.Charge(growth);
+    if (owner.ended_) orphaned_bytes_ += growth;
+    return true;
+  }
+  if (const Budget* budget = owner.budget()->Refuses(growth)) {
+    refused_by_ = budget;
+    refused_growth_ = growth;
+    luad_interrupt(&control_);
+    return false;
+  }
+  // After a refusal, Lua collects and asks once more. If that succeeds, nothing has failed.
+  if (growth == refused_growth_) refused_by_ = nullptr;
+  owner.Charge(growth);
+  if (owner.budget()->WantsCollection()) luad_interrupt(&control_);
+  return true;
+}
+
+}  // namespace luad

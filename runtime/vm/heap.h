@@ -1,0 +1,61 @@
+// A VM's allocator. Every block is tagged with the script that it counts against.
+
+#pragma once
+
+#include <lua.hpp>
+#include <memory>
+#include <utility>
+
+#include "runtime/core/budget.h"
+
+namespace luad {
+
+// Used only by the thread that runs the VM.
+class Heap {
+ public:
+  // One script's blocks in this VM. They can outlive the script, as garbage or as short strings
+  // that others use too, so the heap frees an owner itself, with its last block.
+  class Owner : public Account {
+   private:
+    friend class Heap;
+    explicit Owner(std::shared_ptr<Budget> budget);
+    bool ended_ = false;
+  };
+
+  explicit Heap(luad_Control& control);
+
+  // A lua_Alloc whose user data is the heap.
+  static void* Allocate(void* heap, void* block, size_t old_size, size_t new_size);
+
+  static Owner* NewOwner(std::shared_ptr<Budget> budget);
+  // The owner's blocks count against no budget from here on.
+  void EndOwner(Owner* owner);
+
+  // New blocks go to `owner`, or to the VM itself if that is null. With `enforce`, passing its soft
+  // limit interrupts the VM, and passing its hard limit is refused. Without it nothing is refused,
+  // so that the runtime's own work never fails for a script.
+  void SetPayer(Owner* owner, bool enforce) {
+    payer_ = owner != nullptr ? owner : &vm_owner_;
+    enforced_ = enforce ? owner : nullptr;
+  }
+
+  // The budget that refused a block for good, or null. Clears it.
+  const Budget* TakeRefusal() { return std::exchange(refused_by_, nullptr); }
+
+  // What ended scripts have left behind.
+  [[nodiscard]] size_t orphaned_bytes() const { return orphaned_bytes_; }
+
+ private:
+  bool Admit(Owner& owner, size_t growth);
+  void Refund(Owner& owner, size_t bytes);
+
+  luad_Control& control_;
+  Owner vm_owner_;
+  Owner* payer_ = &vm_owner_;
+  Owner* enforced_ = nullptr;
+  const Budget* refused_by_ = nullptr;
+  size_t refused_growth_ = 0;
+  size_t orphaned_bytes_ = 0;
+};
+
+}  // namespace luad

@@ -1,0 +1,237 @@
+#include "runtime/vm/task.h"
+
+#include <algorithm>
+#include <string_view>
+
+#include "runtime/vm/failure.h"
+#include "runtime/vm/instance.h"
+#include "runtime/vm/traceback.h"
+
+namespace luad {
+namespace {
+
+// What <close> handlers get as the error while a task stops.
+constexpr const char* kStopMessage = "cancelled";
+
+// The stack of Task::Main.
+constexpr int kHandle = 1;
+constexpr int kMessageHandler = 2;
+
+// The handle's one user value: a single result as it is, several in a list, or for a task that
+// failed this pair.
+constexpr int kError = 1;
+constexpr int kTraceback = 2;
+
+}  // namespace
+
+Task& Task::Current(lua_State* L) { return Instance::Current(L).task(); }
+
+Task& Task::Spawn(lua_State* L, int arguments, lua_State* thread) {
+  Instance& instance = Instance::Current(L);
+  const int first = lua_gettop(L) - arguments - (thread != nullptr ? 1 : 0);
+  auto* task = new (lua_newuserdatauv(L, sizeof(Task), 1)) Task(instance, instance.NextTaskId());
+  instance.vm().SetKind(L, Kind::kTask);
+
+  const Anchors::Thread anchored = thread != nullptr ? instance.anchors().AdoptThread(L, first)
+                                                     : instance.anchors().TakeThread(L);
+  if (!lua_checkstack(anchored.state, arguments + 4)) {
+    instance.anchors().ReleaseThread(anchored, /*reuse=*/false);
+    luaL_error(L, "too many arguments for a task");
+  }
+  task->thread_ = anchored.state;
+  task->anchor_ = anchored.slot;
+  if (thread != nullptr) task->Expose();
+
+  lua_pushcfunction(task->thread_, Main);
+  lua_pushvalue(L, -1);
+  lua_xmove(L, task->thread_, 1);
+  lua_pushcfunction(task->thread_, OnError);
+  lua_insert(L, first);
+  lua_xmove(L, task->thread_, arguments + 1);
+  lua_settop(L, first);
+  instance.AddTask(*task);
+  return *task;
+}
+
+void Task::Step() {
+  int arguments = 0;
+  if (!started_) {
+    if (stopping()) return End();
+    started_ = true;
+    arguments = lua_gettop(thread_) - 1;
+  }
+  int results = 0;
+  const int status = lua_resume(thread_, nullptr, arguments, &results);
+  if (status == LUA_YIELD) return;
+  if (status != LUA_OK) {
+    // Keeping the outcome ran out of memory or was stopped. A dead coroutine cannot be reused.
+    instance_.FailIfRefused();
+    exposed_ = true;
+  }
+  End();
+}
+
+// The one door into a script's code.
+int Task::Main(lua_State* L) {
+  const int arguments = lua_gettop(L) - kMessageHandler - 1;
+  return Conclude(L, lua_pcallk(L, arguments, LUA_MULTRET, kMessageHandler, 0, Conclude), 0);
+}
+
+// Runs where the error was raised. Leaves the error as it is, and notes the traceback.
+int Task::OnError(lua_State* L) {
+  Instance& instance = Instance::Current(L);
+  Anchors& anchors = instance.anchors();
+  std::string& traceback = instance.scratch().packed;
+  traceback.clear();
+  // An error that came from a joined task goes on from where that task raised it.
+  if (anchors.Push(L, Anchors::kJoinedError) == LUA_TTABLE) {
+    lua_rawgeti(L, -1, kError);
+    lua_rawgeti(L, -2, kTraceback);
+    if (lua_rawequal(L, 1, -2)) traceback = lua_tostring(L, -1);
+  }
+  AppendTraceback(L, 0, traceback);
+
+  lua_createtable(L, 2, 0);
+  lua_pushvalue(L, 1);
+  lua_rawseti(L, -2, kError);
+  lua_pushlstring(L, traceback.data(), traceback.size());
+  lua_rawseti(L, -2, kTraceback);
+  // Until the task has unwound, which may wait, the pair is kept under the task's address.
+  anchors.SetFor(L, &instance.task());
+  lua_settop(L, 1);
+  return 1;
+}
+
+int Task::Conclude(lua_State* L, int status, lua_KContext /*context*/) {
+  Task& task = Current(L);
+  task.DropWait();
+  const bool succeeded = status == LUA_OK || status == LUA_YIELD;
+  if (task.instance_.FailIfRefused() || task.unwinding()) {
+    // The task is cancelled all the same, but a broken <close> handler should not go unnoticed.
+    if (status == LUA_ERRRUN && lua_type(L, -1) == LUA_TSTRING) {
+      const std::string_view message = ToStringView(L, -1);
+      if (!message.ends_with(kStopMessage)) task.instance_.LogCleanupError(task, message);
+    }
+    task.instance_.anchors().TakeFor(L, &task);
+  } else if (succeeded) {
+    task.KeepResults(L);
+  } else {
+    task.KeepError(L);
+  }
+  lua_settop(L, kHandle);
+  return 1;
+}
+
+void Task::KeepResults(lua_State* L) {
+  const int count = lua_gettop(L) - kMessageHandler;
+  if (count > 1) {
+    luaL_checkstack(L, 2, "too many results");
+    lua_createtable(L, count, 0);
+    lua_replace(L, kMessageHandler);
+    for (int i = count; i > 0; --i) lua_rawseti(L, kMessageHandler, i);
+  }
+  if (count > 0) lua_setiuservalue(L, kHandle, 1);
+  result_count_ = count;
+  status_ = Status::kDone;
+}
+
+void Task::KeepError(lua_State* L) {
+  const int error = lua_gettop(L);
+  // Lua skips the message handler for a few errors, and then there is no traceback.
+  if (instance_.anchors().TakeFor(L, this) != LUA_TTABLE) {
+    lua_createtable(L, 2, 0);
+    lua_pushliteral(L, "");
+    lua_rawseti(L, -2, kTraceback);
+  }
+  lua_pushvalue(L, -1);
+  lua_setiuservalue(L, kHandle, 1);
+  lua_pushvalue(L, error);
+  lua_rawseti(L, -2, kError);
+  if (std::ranges::none_of(watchers_, &TaskWatcher::TakesError)) {
+    lua_rawgeti(L, -1, kTraceback);
+    instance_.OnUnjoinedError(*this, DescribeError(L, error, ToStringView(L, -1)));
+  }
+  status_ = Status::kFailed;
+}
+
+void Task::End() {
+  if (status_ == Status::kRunning) status_ = Status::kCancelled;
+  DropWait();
+  if (armed()) instance_.RemoveHope();
+  Disarm();
+  while (TaskWatcher* watcher = PopFront(watchers_)) watcher->OnTaskEnd(*this);
+  // From here on the collector may free this object.
+  instance_.RemoveTask(*this);
+}
+
+int Task::PushResults(lua_State* L, int handle) {
+  if (status_ == Status::kCancelled) return luaL_error(L, "the task was cancelled");
+  if (status_ == Status::kDone && result_count_ == 0) return 0;
+  lua_getiuservalue(L, handle, 1);
+  if (status_ == Status::kFailed) {
+    instance_.OnErrorJoined(*this);
+    lua_pushvalue(L, -1);
+    instance_.anchors().Set(L, Anchors::kJoinedError);
+    lua_rawgeti(L, -1, kError);
+    return lua_error(L);
+  }
+  if (result_count_ > 1) {
+    const int list = lua_gettop(L);
+    luaL_checkstack(L, result_count_, "too many results");
+    for (int i = 1; i <= result_count_; ++i) lua_rawgeti(L, list, i);
+  }
+  return result_count_;
+}
+
+void Task::Cancel() {
+  if (status_ != Status::kRunning || stopping()) return;
+  stop_ = Stop::kRequested;
+  if (wait_ != nullptr) wait_->Interrupt();
+}
+
+void Task::Force() {
+  if (status_ != Status::kRunning || forced()) return;
+  stop_ = Stop::kForced;
+  if (wait_ != nullptr) wait_->Interrupt();
+}
+
+void Task::Fire() {
+  instance_.RemoveHope();
+  Force();
+}
+
+void Task::ShareGrace(const Task& inner) {
+  if (!inner.started_ || !inner.unwinding() || !stopping()) return;
+  if (inner.forced()) return Force();
+  if (!armed()) instance_.AddHope();
+  instance_.vm().timers().Arm(*this, armed() ? std::min(when(), inner.when()) : inner.when());
+}
+
+void Task::RaiseStop(lua_State* L) {
+  DropWait();
+  instance_.NoteWhereStopped(L);
+  if (stop_ == Stop::kRequested) {
+    stop_ = Stop::kUnwinding;
+    if (!armed()) {
+      instance_.AddHope();
+      instance_.vm().timers().Arm(*this, Now() + kGrace);
+    }
+  }
+  if (forced()) luad_interrupt(&instance_.vm());
+  luad_raise(L, kStopMessage);
+}
+
+void Task::RaiseIfStopped(lua_State* L) {
+  const bool spared = std::exchange(progressed_, false) && !instance_.aborting();
+  if (forced() || (stop_ == Stop::kRequested && !spared)) RaiseStop(L);
+}
+
+void Task::AfterProtectedCall(lua_State* L, bool began_unwinding) {
+  if (instance_.FailIfRefused() || forced() || (unwinding() && !began_unwinding)) RaiseStop(L);
+}
+
+void Task::Expose() {
+  if (!std::exchange(exposed_, true)) instance_.exposed_threads().insert(thread_);
+}
+
+}  // namespace luad

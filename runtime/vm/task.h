@@ -1,0 +1,143 @@
+// A scheduled coroutine inside a script.
+
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <lua.hpp>
+#include <new>
+#include <utility>
+
+#include "runtime/core/list.h"
+#include "runtime/core/timer.h"
+#include "runtime/vm/wait.h"
+
+namespace luad {
+
+class Instance;
+class Stack;
+class Task;
+
+// Hears of a task's end, on the VM's thread, where nothing may touch Lua.
+class TaskWatcher : public ListItem<TaskWatcher> {
+ public:
+  virtual void OnTaskEnd(Task& task) = 0;
+  // Whether it will hand the task's error to the script, which otherwise counts as unjoined.
+  [[nodiscard]] virtual bool TakesError() const { return true; }
+
+ protected:
+  ~TaskWatcher() = default;
+};
+
+struct ReadyTag;
+struct LiveTag;
+
+// A task lives in the userdata that scripts hold as its handle, so Lua owns it and its script pays
+// for it. Its coroutine keeps that userdata until the task ends. No destructor runs: by then the
+// task is on no list and owns nothing.
+class Task final : public ListItem<ReadyTag>, public ListItem<LiveTag>, private Timer {
+ public:
+  enum class Status : uint8_t { kRunning, kDone, kFailed, kCancelled };
+
+  // The task that is executing. Bindings are only ever called in one.
+  static Task& Current(lua_State* L);
+
+  // Replaces a function and its `arguments`, at the top of the stack, with the handle of a new task
+  // that calls it. The task runs on `thread` if given, which must be empty and just below the
+  // function, and is replaced too. Can raise.
+  static Task& Spawn(lua_State* L, int arguments, lua_State* thread = nullptr);
+
+  [[nodiscard]] Instance& instance() const { return instance_; }
+  [[nodiscard]] lua_State* thread() const { return thread_; }
+  [[nodiscard]] uint64_t id() const { return id_; }
+  [[nodiscard]] bool is_main() const { return id_ == 1; }
+  [[nodiscard]] Status status() const { return status_; }
+  [[nodiscard]] Wait* wait() const { return wait_; }
+
+  void Watch(TaskWatcher& watcher) { watchers_.push_back(watcher); }
+
+  // For a task that has ended, whose handle is at `handle`: pushes its results and returns how
+  // many, or raises its error.
+  int PushResults(lua_State* L, int handle);
+
+  // Starts a wait, or raises if the task has to stop.
+  template <typename Kind, typename... Arguments>
+  Kind& Begin(lua_State* L, Arguments&&... arguments) {
+    static_assert(sizeof(Kind) <= sizeof(wait_storage_));
+    DropWait();
+    if (must_stop()) RaiseStop(L);
+    auto* wait = new (wait_storage_) Kind(*this, std::forward<Arguments>(arguments)...);
+    wait_ = wait;
+    return *wait;
+  }
+
+  void DropWait() {
+    if (wait_ != nullptr) std::exchange(wait_, nullptr)->~Wait();
+  }
+
+  // A task stops in steps. Cancel makes it raise where it waits, or where it is next set aside. It
+  // then unwinds, and its <close> handlers run and may wait. After kGrace, or Force, every
+  // instruction and every wait raises.
+  void Cancel();
+  void Force();
+  [[nodiscard]] bool stopping() const { return stop_ != Stop::kNone; }
+  [[nodiscard]] bool must_stop() const { return stop_ == Stop::kRequested || forced(); }
+  [[nodiscard]] bool unwinding() const { return stop_ >= Stop::kUnwinding; }
+  [[nodiscard]] bool forced() const { return stop_ == Stop::kForced; }
+  [[noreturn]] void RaiseStop(lua_State* L);
+
+  // For a task that unwinds because `inner` did: both share one grace period.
+  void ShareGrace(const Task& inner);
+
+  // Raises if the task has to stop now. Called where it was interrupted while computing.
+  void RaiseIfStopped(lua_State* L);
+
+  // The task has just got the result of a wait. It is spared one interruption, so that a deadline
+  // does not take a received value from a task that was about to return it.
+  void NoteProgress() { progressed_ = true; }
+
+  // Follows every call that catches errors, and raises again what must not be caught. A call that
+  // began while the task was unwinding belongs to a <close> handler, and catches as usual.
+  void AfterProtectedCall(lua_State* L, bool began_unwinding);
+
+  // The script has been given the task's coroutine, which therefore cannot serve another task.
+  void Expose();
+
+  // How many task.all, race and timeout calls the task is inside.
+  uint8_t depth = 0;
+
+ private:
+  friend class Instance;
+
+  enum class Stop : uint8_t { kNone, kRequested, kUnwinding, kForced };
+
+  Task(Instance& instance, uint64_t id) : instance_(instance), id_(id) {}
+
+  static int Main(lua_State* L);
+  static int OnError(lua_State* L);
+  static int Conclude(lua_State* L, int status, lua_KContext context);
+  void KeepResults(lua_State* L);
+  void KeepError(lua_State* L);
+
+  // Runs the task until it waits or ends. Called on a Stack.
+  void Step();
+  void End();
+  void Fire() override;
+
+  Instance& instance_;
+  const uint64_t id_;
+  lua_State* thread_ = nullptr;
+  Stack* parked_stack_ = nullptr;
+  Wait* wait_ = nullptr;
+  List<TaskWatcher, TaskWatcher> watchers_;
+  int anchor_ = 0;
+  int result_count_ = 0;
+  Status status_ = Status::kRunning;
+  Stop stop_ = Stop::kNone;
+  bool started_ = false;
+  bool exposed_ = false;
+  bool progressed_ = false;
+  alignas(void*) std::byte wait_storage_[224];
+};
+
+}  // namespace luad

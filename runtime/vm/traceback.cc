@@ -1,0 +1,60 @@
+#include "runtime/vm/traceback.h"
+
+#include <fmt/format.h>
+
+#include <iterator>
+#include <string_view>
+
+#include "luad/limits.h"
+
+namespace luad {
+namespace {
+
+constexpr int kMostFrames = 32;
+// An error that passes through many joins gathers the frames of each task.
+constexpr size_t kMostBytes = 16 * kKiB;
+constexpr std::string_view kCut = "...";
+
+// Fills `frame` with the first of the script's frames from `level` on, and moves `level` past it.
+// C functions and the runtime's own Lua have no line numbers.
+bool NextScriptFrame(lua_State* thread, int& level, lua_Debug& frame) {
+  while (lua_getstack(thread, level++, &frame)) {
+    lua_getinfo(thread, "Sln", &frame);
+    if (frame.currentline >= 0) return true;
+  }
+  return false;
+}
+
+std::string FunctionName(const lua_Debug& frame) {
+  const std::string_view kind = frame.namewhat;
+  if (std::string_view(frame.what) == "main") return "main chunk";
+  if (kind.empty()) return fmt::format("function <{}:{}>", frame.short_src, frame.linedefined);
+  const bool plain = kind == "global" || kind == "local" || kind == "upvalue" || kind == "field";
+  return fmt::format("{} '{:.80}'", plain ? "function" : kind, frame.name);
+}
+
+}  // namespace
+
+void AppendTraceback(lua_State* thread, int level, std::string& out) {
+  lua_Debug frame;
+  for (int count = 0; NextScriptFrame(thread, level, frame); ++count) {
+    const bool full = count == kMostFrames || out.size() > kMostBytes;
+    if (full && out.ends_with(kCut)) return;
+    if (!out.empty()) out += '\n';
+    if (full) {
+      out += kCut;
+      return;
+    }
+    fmt::format_to(std::back_inserter(out), "{}:{}: in {}", frame.short_src, frame.currentline,
+                   FunctionName(frame));
+  }
+}
+
+std::string DescribePlace(lua_State* thread) {
+  lua_Debug frame;
+  int level = 0;
+  if (!NextScriptFrame(thread, level, frame)) return {};
+  return fmt::format(" at {}:{}", frame.short_src, frame.currentline);
+}
+
+}  // namespace luad

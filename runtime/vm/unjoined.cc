@@ -1,0 +1,58 @@
+#include "runtime/vm/unjoined.h"
+
+#include <fmt/format.h>
+
+#include "absl/strings/str_replace.h"
+
+namespace luad {
+namespace {
+
+size_t Footprint(const Failure& failure) {
+  constexpr size_t kBookkeeping = 256;
+  return kBookkeeping + failure.message.size() + failure.traceback.size() +
+         failure.packed_value.size();
+}
+
+}  // namespace
+
+size_t UnjoinedErrors::Add(uint64_t task_id, Failure failure) {
+  const size_t bytes = Footprint(failure);
+  age_by_task_[task_id] = next_age_;
+  by_age_.emplace_hint(by_age_.end(), next_age_++, Entry{task_id, std::move(failure)});
+  return bytes;
+}
+
+size_t UnjoinedErrors::Remove(uint64_t task_id) {
+  const auto age = age_by_task_.extract(task_id);
+  if (age.empty()) return 0;
+  return Footprint(by_age_.extract(age.mapped()).mapped().failure);
+}
+
+std::optional<Failure> UnjoinedErrors::TakeFirst() {
+  if (by_age_.empty()) return std::nullopt;
+  Entry entry = std::move(by_age_.extract(by_age_.begin()).mapped());
+  age_by_task_.erase(entry.task_id);
+  return std::move(entry.failure);
+}
+
+std::vector<std::string> UnjoinedErrors::TakeReports() {
+  constexpr size_t kMostReported = 10;
+  std::vector<std::string> reports;
+  size_t count = 0;
+  for (auto next = by_age_.lower_bound(first_unreported_); next != by_age_.end(); ++next) {
+    if (++count > kMostReported) continue;
+    const auto& [task_id, failure] = next->second;
+    std::string& report = reports.emplace_back(
+        fmt::format("task {} failed and nobody has joined it: {}", task_id, failure.message));
+    if (!failure.traceback.empty()) {
+      report += absl::StrReplaceAll("\n" + failure.traceback, {{"\n", "\n  "}});
+    }
+  }
+  if (count > kMostReported) {
+    reports.push_back(fmt::format("{} more tasks failed", count - kMostReported));
+  }
+  first_unreported_ = next_age_;
+  return reports;
+}
+
+}  // namespace luad

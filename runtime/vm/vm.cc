@@ -1,0 +1,166 @@
+#include "runtime/vm/vm.h"
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+
+#include "runtime/sandbox/sandbox.h"
+#include "runtime/vm/context.h"
+#include "runtime/vm/embedded.h"
+#include "runtime/vm/instance.h"
+#include "runtime/vm/ticks.h"
+
+namespace luad {
+namespace {
+
+thread_local const Vm* vm_on_this_thread = nullptr;
+
+// Nothing that a script does can bring the runtime here: only our own bug, or a machine with no
+// memory left.
+int Panic(lua_State* L) {
+  const char* message = lua_tostring(L, -1);
+  fmt::print(stderr, "luad: internal error: {}\n", message != nullptr ? message : "unknown");
+  std::abort();
+}
+
+// Lua makes these strings where no error can be caught. Anchored, they need no memory by then.
+void AnchorUnprotectedMessages(lua_State* L) {
+  for (const char* message :
+       {"cannot resume dead coroutine", "cannot resume non-suspended coroutine", "C stack overflow",
+        "error in error handling"}) {
+    lua_pushstring(L, message);
+    luaL_ref(L, LUA_REGISTRYINDEX);
+  }
+}
+
+}  // namespace
+
+struct Vm::Scheduler {
+  static int Dispatch(lua_State* L) {
+    Vm& vm = Of(L);
+    vm.mailbox().DeliverAll();
+    vm.timers_.FireDue(vm.now_);
+    lua_pushinteger(L, vm.now_.time_since_epoch().count());
+    return 1;
+  }
+
+  static int NextWoken(lua_State* L) {
+    Instance* instance = PopFront(Of(L).announced_);
+    if (instance == nullptr) return 0;
+    lua_pushlightuserdata(L, instance);
+    return 1;
+  }
+
+  static int Run(lua_State* L) {
+    Vm& vm = Of(L);
+    const Instant start = vm.now_;
+    vm.instance_ = static_cast<Instance*>(lua_touserdata(L, 1));
+    const Instance::After after = vm.instance_->RunSlice(L, vm.now_);
+    vm.instance_ = nullptr;
+    lua_pushboolean(L, after == Instance::After::kRunnable);
+    lua_pushboolean(L, after == Instance::After::kEnded);
+    lua_pushinteger(L, (vm.now_ - start).count());
+    lua_pushboolean(L, vm.now_ - vm.turn_start_ >= kSlice / 2);
+    return 4;
+  }
+
+  // The collector is paced by allocation, so an idle VM would keep what ended scripts left for
+  // ever.
+  static int CollectIdle(lua_State* L) {
+    constexpr size_t kWorthCollecting = 4 * kMiB;
+    Vm& vm = Of(L);
+    const size_t orphaned = vm.heap_.orphaned_bytes();
+    vm.orphaned_after_collection_ = std::min(vm.orphaned_after_collection_, orphaned);
+    const size_t garbage = orphaned - vm.orphaned_after_collection_;
+    if (vm.idle_cycles_left_ == 0 && garbage >= kWorthCollecting &&
+        garbage >= static_cast<size_t>(lua_gc(L, LUA_GCCOUNT)) * kKiB / 4) {
+      vm.idle_cycles_left_ = kCyclesInFullCollection;
+    }
+    if (vm.idle_cycles_left_ > 0 && lua_gc(L, LUA_GCSTEP, 0) != 0 && --vm.idle_cycles_left_ == 0) {
+      vm.orphaned_after_collection_ = vm.heap_.orphaned_bytes();
+    }
+    lua_pushboolean(L, vm.idle_cycles_left_ > 0);
+    return 1;
+  }
+
+  static int EndTurn(lua_State* L) { return lua_yield(L, 1); }
+};
+
+Vm::Vm(Context& context)
+    : luad_Control{.pending = 0, .running = nullptr, .poll = Poll},
+      Actor(context.pool),
+      context_(context),
+      heap_(*this),
+      state_(lua_newstate(Heap::Allocate, &heap_)) {
+  if (state_ == nullptr) throw std::bad_alloc();
+  luad_control(state_) = this;
+  running = state_;
+  lua_atpanic(state_, Panic);
+  lua_pushcfunction(state_, Open);
+  lua_call(state_, 0, 0);
+}
+
+Vm::~Vm() {
+  mailbox().DeliverAll();
+  lua_close(state_);
+}
+
+int Vm::Open(lua_State* L) {
+  AnchorUnprotectedMessages(L);
+  OpenSandbox(L);
+
+  lua_State* scheduler = Of(L).scheduler_ = lua_newthread(L);
+  lua_setfield(L, LUA_REGISTRYINDEX, "luad.scheduler");
+  PushEmbedded(scheduler, Embedded::kScheduler);
+  for (const lua_CFunction function : {Scheduler::Dispatch, Scheduler::NextWoken, Scheduler::Run,
+                                       Scheduler::CollectIdle, Scheduler::EndTurn}) {
+    lua_pushcfunction(scheduler, function);
+  }
+  lua_pushinteger(scheduler, kSlice.count());
+  return 0;
+}
+
+Instant Vm::RunTurn() {
+  const TickScope ticks(*this);
+  vm_on_this_thread = this;
+  turn_start_ = now_ = Now();
+  // Only on the first turn is there anything on its stack: the chunk and its arguments.
+  const int arguments = lua_status(scheduler_) == LUA_OK ? lua_gettop(scheduler_) - 1 : 0;
+  int results = 0;
+  if (lua_resume(scheduler_, nullptr, arguments, &results) != LUA_YIELD) Panic(scheduler_);
+  const bool busy = lua_toboolean(scheduler_, -1);
+  lua_pop(scheduler_, results);
+  vm_on_this_thread = nullptr;
+  return busy ? Pool::kAtOnce : timers_.next();
+}
+
+// Not inlined, so that no caller holds the thread-local's address across a switch of stacks.
+[[gnu::noinline]] bool Vm::IsRunningHere() const { return vm_on_this_thread == this; }
+
+void Vm::Announce(Instance& instance) { announced_.push_back(instance); }
+
+void Vm::Poll(lua_State* L) {
+  Vm& vm = Of(L);
+  vm.pending = 0;
+  if (vm.instance_ != nullptr && vm.instance_->in_task()) vm.instance_->Checkpoint(L);
+}
+
+void Vm::SetMetatable(lua_State* L, Kind kind) {
+  Metatable& metatable = metatables_[static_cast<size_t>(kind)];
+  metatable.address = lua_topointer(L, -1);
+  metatable.reference = luaL_ref(L, LUA_REGISTRYINDEX);
+}
+
+void Vm::SetKind(lua_State* L, Kind kind) const {
+  lua_rawgeti(L, LUA_REGISTRYINDEX, metatables_[static_cast<size_t>(kind)].reference);
+  lua_setmetatable(L, -2);
+}
+
+void* Vm::ToKind(lua_State* L, int index, Kind kind) const {
+  if (!lua_getmetatable(L, index)) return nullptr;
+  const bool matches = lua_topointer(L, -1) == metatables_[static_cast<size_t>(kind)].address;
+  lua_pop(L, 1);
+  return matches ? lua_touserdata(L, index) : nullptr;
+}
+
+}  // namespace luad

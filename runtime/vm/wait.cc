@@ -1,0 +1,125 @@
+#include "runtime/vm/wait.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "runtime/vm/context.h"
+#include "runtime/vm/instance.h"
+
+namespace luad {
+
+int Wait::Suspend(lua_State* L, Duration timeout, Source source) {
+  if (timeout == Duration::zero()) {
+    if (Withdraw(Cause::kTimeout)) {
+      end_ = End::kGivenUp;
+      return Return(L);
+    }
+    timeout = kForever;
+  }
+  thread_ = L;
+  // A yield from the script's own coroutine would land in the script, not in the scheduler.
+  if (L == task_.thread() && lua_isyieldable(L)) {
+    Block(timeout, source);
+    return lua_yieldk(L, 0, 0, Continue);
+  }
+  Park(L, timeout, source);
+  return Return(L);
+}
+
+int Wait::Continue(lua_State* L, int /*status*/, lua_KContext /*context*/) {
+  return Task::Current(L).wait()->Return(L);
+}
+
+void Wait::Park(lua_State* L, Duration timeout, Source source) {
+  constexpr size_t kLeastStackCharge = 64 * kKiB;
+  Instance& instance = task_.instance();
+  RunningScript& script = instance.script();
+  if (!script.AddParkedWait(/*force=*/false)) {
+    if (Withdraw(Cause::kRefused)) {
+      const RuntimeLimits& limits = instance.vm().context().options.limits;
+      luaL_error(L,
+                 "too many tasks wait inside a coroutine or a callback from C "
+                 "(the limit is %I for a script and %I for all)",
+                 static_cast<lua_Integer>(limits.parked_waits_per_script),
+                 static_cast<lua_Integer>(limits.parked_waits));
+    }
+    script.AddParkedWait(/*force=*/true);
+  }
+  const size_t charge = std::max(kLeastStackCharge, instance.stack_bytes_in_use());
+  instance.Charge(charge);
+  Block(timeout, source);
+  instance.Park(L);
+  instance.Refund(charge);
+  script.RemoveParkedWait();
+}
+
+void Wait::Block(Duration timeout, Source source) {
+  Instance& instance = task_.instance();
+  if (timeout == kOneTurn) {
+    end_ = End::kGivenUp;
+    return instance.MakeReady(task_);
+  }
+  blocked_ = true;
+  if (timeout != kForever) instance.vm().timers().Arm(*this, After(Now(), timeout));
+  hopeful_ = timeout != kForever || source == Source::kOutside;
+  if (hopeful_) instance.AddHope();
+  // The request may have come while the binding was set aside.
+  if (task_.must_stop()) Interrupt();
+}
+
+void Wait::Complete() {
+  Vm& vm = task_.instance().vm();
+  if (vm.IsRunningHere()) {
+    Wake(End::kCompleted);
+  } else {
+    vm.mailbox().Post(*this);
+  }
+}
+
+void Wait::Wake(End end) {
+  end_ = end;
+  blocked_ = false;
+  Disarm();
+  Instance& instance = task_.instance();
+  if (hopeful_) instance.RemoveHope();
+  instance.MakeReady(task_);
+}
+
+void Wait::Fire() {
+  if (Withdraw(Cause::kTimeout)) Wake(End::kGivenUp);
+}
+
+void Wait::Interrupt() {
+  if (blocked_ && Withdraw(Cause::kStop)) Wake(End::kGivenUp);
+}
+
+int Wait::Return(lua_State* L) {
+  Task& task = task_;
+  if (end_ != End::kCompleted && task.must_stop()) task.RaiseStop(L);
+  task.NoteProgress();
+  const int results = end_ == End::kCompleted ? Finish(L) : FinishTimedOut(L);
+  task.DropWait();
+  return results;
+}
+
+int Wait::FinishTimedOut(lua_State* L) { return PushExpected(L, "timeout"); }
+
+Duration CheckSeconds(lua_State* L, int index) {
+  constexpr double kLongestSeconds = 1e9;
+  const double seconds = luaL_checknumber(L, index);
+  luaL_argcheck(L, !std::isnan(seconds), index, "seconds expected, got NaN");
+  if (seconds >= kLongestSeconds) return kForever;
+  return std::chrono::ceil<Duration>(std::chrono::duration<double>(std::max(seconds, 0.0)));
+}
+
+Duration OptTimeout(lua_State* L, int index) {
+  return lua_isnoneornil(L, index) ? kForever : CheckSeconds(L, index);
+}
+
+int PushExpected(lua_State* L, const char* reason) {
+  lua_pushnil(L);
+  lua_pushstring(L, reason);
+  return 2;
+}
+
+}  // namespace luad
