@@ -45,5 +45,9 @@ target_include_directories(luad_lua SYSTEM PUBLIC ${lua_dir}/src)
 target_include_directories(luad_lua PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_definitions(luad_lua
   PUBLIC "LUA_USER_H=\"runtime/patch/hooks.h\""
-  PRIVATE LUA_USE_POSIX LUA_COMPAT_5_3 $<$<BOOL:${LUAD_SANITIZE}>:LUAI_ASSERT>)
+  PRIVATE LUA_USE_POSIX LUA_COMPAT_5_3)
+if(LUAD_SANITIZE)
+  target_compile_definitions(luad_lua PRIVATE LUAI_ASSERT)
+  target_compile_options(luad_lua PRIVATE -UNDEBUG)
+endif()
 target_link_libraries(luad_lua PUBLIC m)

@@ -1,7 +1,7 @@
 -- The parts of the task module that are plain Lua. All scripts of a VM share these functions, so they
 -- keep no state.
 
----@type tasklib, luad.LockMethods, fun(value: any): string, fun(message: string, level: integer)
+---@type tasklib, luad.Lock, fun(value: any): string, fun(message: string, level: integer)
 local task, lock_methods, type, error = ...
 local spawn, sleep, now = task.spawn, task.sleep, task.now
 local acquire = lock_methods.acquire

@@ -80,7 +80,7 @@ int SetMetatable(lua_State* L) {
   }
   Shape shape = Shape::kUnmarked;
   if (lua_getmetatable(L, 1)) {
-    shape = MarkerShape(L, -1);
+    shape = GetShape(L, 1);
     if (luaL_getmetafield(L, 1, "__metatable") != LUA_TNIL) {
       return luaL_error(L, "cannot change a protected metatable");
     }

@@ -37,9 +37,8 @@ Instance::After Instance::RunSlice(lua_State* scheduler, Instant& now) {
   slice_start_ = now;
   Enter(scheduler);
   vm_.heap().SetPayer(memory_, /*enforce=*/true);
-  RunReadyTasks();
+  RunReadyTasks(scheduler);
   vm_.heap().SetPayer(nullptr, /*enforce=*/false);
-  vm_.running = scheduler;
 
   now = Now();
   const Duration used = CpuTimeWithin(now - slice_start_);
@@ -87,7 +86,7 @@ void Instance::Enter(lua_State* scheduler) {
   lua_pop(scheduler, 1);
 }
 
-void Instance::RunReadyTasks() {
+void Instance::RunReadyTasks(lua_State* scheduler) {
   slice_over_ = false;
   while (!ready_.empty() && !slice_over_ && !paused_) {
     if (Task& next = ready_.front(); next.parked_stack_ != nullptr) {
@@ -101,6 +100,7 @@ void Instance::RunReadyTasks() {
       stack_->Start(RunOnStack, this);
     }
     task_ = nullptr;
+    vm_.running = scheduler;
   }
 }
 

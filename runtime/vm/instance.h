@@ -149,7 +149,7 @@ class Instance final : public ListItem<>,
     vm_.Announce(*this);
   }
   void Enter(lua_State* scheduler);
-  void RunReadyTasks();
+  void RunReadyTasks(lua_State* scheduler);
   static void RunOnStack(void* instance);
   void SetAside(lua_State* L);
   void SetAsideIfDue(lua_State* L);
