@@ -35,13 +35,13 @@ add_executable(luad
   address.cc auth.cc config.cc data_dir.cc log.cc main.cc settings.cc
   handlers/channel.cc handlers/eval.cc handlers/health.cc handlers/messages.cc handlers/run.cc
   handlers/script.cc)
-# These run once, at the start, and take long to optimise.
-set_source_files_properties(config.cc settings.cc PROPERTIES COMPILE_OPTIONS -O0)
+# These run once, at the start, and take long to optimise fully.
+set_source_files_properties(config.cc settings.cc PROPERTIES COMPILE_OPTIONS -O1)
 
 if(NOT LUAD_SANITIZE)
   find_package(mimalloc REQUIRED)
-  # First, so that its malloc is the one that every library finds, and kept although no call names it.
-  target_link_libraries(luad PRIVATE -Wl,--push-state,--no-as-needed mimalloc -Wl,--pop-state)
+  # First, so that its malloc is the one that every library finds.
+  target_link_libraries(luad PRIVATE mimalloc)
 endif()
 target_link_libraries(luad PRIVATE
   luad_server_parts luad_health_proto luad_runtime

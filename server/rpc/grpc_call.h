@@ -2,11 +2,7 @@
 
 #pragma once
 
-#include <fmt/core.h>
-#include <grpcpp/alarm.h>
 #include <grpcpp/completion_queue.h>
-#include <grpcpp/impl/rpc_service_method.h>
-#include <grpcpp/impl/service_type.h>
 #include <grpcpp/server_context.h>
 #include <grpcpp/support/async_stream.h>
 #include <grpcpp/support/async_unary_call.h>
@@ -21,87 +17,12 @@
 #include <string>
 #include <utility>
 
+#include "server/rpc/grpc_service.h"
+#include "server/rpc/grpc_tag.h"
 #include "server/rpc/handler.h"
 #include "server/utf8.h"
 
 namespace luad::server {
-
-// What every tag on the completion queue points to.
-class Tag {
- public:
-  virtual void Complete(bool ok) = 0;
-
- protected:
-  ~Tag() = default;
-};
-
-// A function that waits on the queue for its time, then runs and deletes itself.
-class Timer final : public Tag {
- public:
-  // `work` is told false if the timer was cancelled.
-  static Timer* Start(grpc::CompletionQueue& queue, Duration delay,
-                      std::function<void(bool)> work) {
-    auto* timer = new Timer(std::move(work));
-    // A time in the past skips gRPC's timer thread.
-    const gpr_timespec when = delay == Duration::zero()
-                                  ? gpr_inf_past(GPR_CLOCK_MONOTONIC)
-                                  : gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
-                                                 gpr_time_from_nanos(delay.count(), GPR_TIMESPAN));
-    timer->alarm_.Set(&queue, when, static_cast<Tag*>(timer));
-    return timer;
-  }
-
-  void Cancel() { alarm_.Cancel(); }
-
-  void Complete(bool ok) override {
-    work_(ok);
-    delete this;
-  }
-
- private:
-  explicit Timer(std::function<void(bool)> work) : work_(std::move(work)) {}
-
-  grpc::Alarm alarm_;
-  std::function<void(bool)> work_;
-};
-
-// A method as gRPC registers it: what generated code does for a raw asynchronous method, done from
-// its descriptor. With raw bytes, we are the ones to answer a request that does not parse.
-class Method final : public grpc::Service {
- public:
-  explicit Method(Route route)
-      : route_(std::move(route)),
-        path_(fmt::format("/{}/{}", std::string(route_.method->service()->full_name()),
-                          std::string(route_.method->name()))) {
-    using Type = grpc::internal::RpcMethod;
-    const auto type = reads_stream() ? Type::BIDI_STREAMING
-                      : unary()      ? Type::NORMAL_RPC
-                                     : Type::SERVER_STREAMING;
-    AddMethod(new grpc::internal::RpcServiceMethod(path_.c_str(), type, nullptr));
-    MarkMethodRaw(0);
-  }
-
-  [[nodiscard]] const Route& route() const { return route_; }
-  [[nodiscard]] bool reads_stream() const { return route_.method->client_streaming(); }
-  [[nodiscard]] bool unary() const { return !reads_stream() && !route_.method->server_streaming(); }
-
-  // Completes `tag` when a call arrives, with its request unless requests are a stream.
-  template <typename Responder>
-  void Await(grpc::ServerContext& context, grpc::ByteBuffer& request, Responder& responder,
-             grpc::ServerCompletionQueue& queue, Tag* tag) {
-    if (reads_stream()) {
-      RequestAsyncBidiStreaming(0, &context, &responder, &queue, &queue, tag);
-    } else if (unary()) {
-      RequestAsyncUnary(0, &context, &request, &responder, &queue, &queue, tag);
-    } else {
-      RequestAsyncServerStreaming(0, &context, &request, &responder, &queue, &queue, tag);
-    }
-  }
-
- private:
-  Route route_;
-  std::string path_;
-};
 
 class GrpcCall;
 
@@ -123,12 +44,12 @@ class CallOwner {
 // A call from before it arrives until its last tag has come back.
 class GrpcCall : public Call {
  public:
-  GrpcCall(CallOwner& owner, Method& method) : owner_(owner), method_(method) {}
+  GrpcCall(CallOwner& owner, const Method& method) : owner_(owner), method_(method) {}
 
   // Waits for a client to make this call.
   virtual void Await() = 0;
 
-  [[nodiscard]] Method& method() const { return method_; }
+  [[nodiscard]] const Method& method() const { return method_; }
 
   void Interrupt(Abort why) {
     if (handler_ && !ended_) handler_->OnAbort(why);
@@ -195,7 +116,8 @@ class GrpcCall : public Call {
   void AwaitWith(Responder& responder) {
     // gRPC never returns this tag for a call that does not arrive, so it is armed on arrival.
     context_.AsyncNotifyWhenDone(static_cast<Tag*>(&done_tag_));
-    method_.Await(context_, request_, responder, owner_.queue(), arrival_tag_.Arm());
+    method_.service.Await(method_, context_, request_, responder, owner_.queue(),
+                          arrival_tag_.Arm());
   }
 
   absl::Status Serialize(const google::protobuf::Message& message, grpc::ByteBuffer& bytes) const {
@@ -248,7 +170,7 @@ class GrpcCall : public Call {
     }
 
     Hold();  // For the handler, which may end the call long after the client has gone.
-    handler_ = method_.route().make_handler(*this);
+    handler_ = method_.route.make_handler(*this);
     method_.reads_stream() ? Read() : Deliver();
   }
 
@@ -268,7 +190,7 @@ class GrpcCall : public Call {
   }
 
   CallOwner& owner_;
-  Method& method_;
+  const Method& method_;
   grpc::ServerContext context_;
   grpc::ByteBuffer request_;
   std::shared_ptr<Handler> handler_;

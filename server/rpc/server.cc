@@ -7,6 +7,7 @@
 #include <pthread.h>
 
 #include <future>
+#include <map>
 #include <thread>
 
 #include "absl/container/flat_hash_set.h"
@@ -56,18 +57,21 @@ class GrpcServer final : public RpcServer, private CallOwner {
       builder.AddListeningPort(options_.addresses[i], grpc::InsecureServerCredentials(),
                                &ports_[i]);
     }
-    for (Route& route : options_.routes) {
+    for (const Route& route : options_.routes) {
       if (route.method == nullptr) return absl::InternalError("a route names no known method");
-      builder.RegisterService(&methods_.emplace_back(std::move(route)));
+      services_[route.method->service()].Add(route);
     }
+    for (auto& [descriptor, service] : services_) builder.RegisterService(&service);
     queue_ = builder.AddCompletionQueue();
     server_ = builder.BuildAndStart();
     if (!server_) {
       return absl::UnavailableError("cannot listen on " + absl::StrJoin(options_.addresses, ", "));
     }
 
-    for (Method& method : methods_) {
-      for (int i = 0; i < kReadyCalls; ++i) AwaitCall(method);
+    for (const auto& [descriptor, service] : services_) {
+      for (const Method& method : service.methods()) {
+        for (int i = 0; i < kReadyCalls; ++i) AwaitCall(method);
+      }
     }
     thread_ = std::thread([this] { Serve(); });
     return absl::OkStatus();
@@ -104,7 +108,7 @@ class GrpcServer final : public RpcServer, private CallOwner {
   absl::Status Admit(GrpcCall& call, std::string_view authorization) override {
     active_.insert(&call);
     AwaitCall(call.method());
-    if (call.method().route().access == Access::kOpen) return absl::OkStatus();
+    if (call.method().route.access == Access::kOpen) return absl::OkStatus();
     if (shutting_down()) return absl::UnavailableError("the daemon is shutting down");
     return options_.authorize(authorization);
   }
@@ -117,7 +121,7 @@ class GrpcServer final : public RpcServer, private CallOwner {
   }
 
   // The call belongs to its tags, the last of which destroys it.
-  void AwaitCall(Method& method) {
+  void AwaitCall(const Method& method) {
     ++calls_;
     if (method.unary()) {
       (new UnaryCall(*this, method))->Await();
@@ -148,7 +152,7 @@ class GrpcServer final : public RpcServer, private CallOwner {
 
   RpcOptions options_;
   std::vector<int> ports_;
-  std::deque<Method> methods_;
+  std::map<const google::protobuf::ServiceDescriptor*, Service> services_;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::unique_ptr<grpc::Server> server_;
   std::thread thread_;

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <fmt/core.h>
+#include <grpcpp/impl/rpc_service_method.h>
+#include <grpcpp/impl/service_type.h>
+#include <grpcpp/server_context.h>
+#include <grpcpp/support/byte_buffer.h>
+
+#include <deque>
+#include <string>
+
+#include "server/rpc/grpc_tag.h"
+#include "server/rpc/handler.h"
+
+namespace luad::server {
+
+class Service;
+
+struct Method {
+  Route route;
+  std::string path;  // "/luad.v1.Luad/Eval". gRPC keeps a pointer to it.
+  grpc::internal::RpcMethod::RpcType type;
+  Service& service;
+  int index;
+
+  [[nodiscard]] bool unary() const { return type == grpc::internal::RpcMethod::NORMAL_RPC; }
+  [[nodiscard]] bool reads_stream() const { return route.method->client_streaming(); }
+};
+
+// Does from descriptors what generated code does for raw asynchronous methods. With raw bytes, we
+// are the ones to answer a request that does not parse.
+class Service final : public grpc::Service {
+ public:
+  void Add(const Route& route) {
+    using Type = grpc::internal::RpcMethod;
+    const google::protobuf::MethodDescriptor& described = *route.method;
+    const Method& method = routed_.emplace_back(
+        Method{.route = route,
+               .path = fmt::format("/{}/{}", std::string(described.service()->full_name()),
+                                   std::string(described.name())),
+               .type = described.client_streaming()   ? Type::BIDI_STREAMING
+                       : described.server_streaming() ? Type::SERVER_STREAMING
+                                                      : Type::NORMAL_RPC,
+               .service = *this,
+               .index = static_cast<int>(routed_.size())});
+    AddMethod(new grpc::internal::RpcServiceMethod(method.path.c_str(), method.type, nullptr));
+    MarkMethodRaw(method.index);
+  }
+
+  [[nodiscard]] const std::deque<Method>& methods() const { return routed_; }
+
+  // Completes `tag` when a call arrives, with its request unless requests are a stream.
+  template <typename Responder>
+  void Await(const Method& method, grpc::ServerContext& context, grpc::ByteBuffer& request,
+             Responder& responder, grpc::ServerCompletionQueue& queue, Tag* tag) {
+    if (method.reads_stream()) {
+      RequestAsyncBidiStreaming(method.index, &context, &responder, &queue, &queue, tag);
+    } else if (method.unary()) {
+      RequestAsyncUnary(method.index, &context, &request, &responder, &queue, &queue, tag);
+    } else {
+      RequestAsyncServerStreaming(method.index, &context, &request, &responder, &queue, &queue,
+                                  tag);
+    }
+  }
+
+ private:
+  std::deque<Method> routed_;
+};
+
+}  // namespace luad::server

@@ -1,0 +1,92 @@
+// The daemon's API as tests call it. Messages are written in JSON, as grpcurl's users write them.
+
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "luad/v1/luad.pb.h"
+#include "tests/e2e/rpc_call.h"
+#include "tests/support/daemon.h"
+
+namespace luad::test {
+
+using Code = absl::StatusCode;
+
+// Both throw on what does not parse.
+void ParseJson(const std::string& json, google::protobuf::Message& message);
+void ParseBytes(const std::string& bytes, google::protobuf::Message& message);
+
+template <typename Message>
+Message FromJson(const std::string& json) {
+  Message message;
+  ParseJson(json, message);
+  return message;
+}
+
+// Whether `message`, apart from any `usage`, is the one that `json` describes.
+testing::AssertionResult Is(const google::protobuf::Message& message, const std::string& json);
+
+// Whether `status` has `code` and its message holds `text`.
+testing::AssertionResult Fails(const absl::Status& status, Code code, const std::string& text);
+
+template <typename T>
+testing::AssertionResult Fails(const absl::StatusOr<T>& reply, Code code, const std::string& text) {
+  return Fails(reply.status(), code, text);
+}
+
+// A request for `source`, with the other fields from `json`.
+v1::ScriptRequest Script(const std::string& source, const std::string& json = "{}");
+
+// Throws if the stream has ended.
+template <typename Reply>
+Reply Next(RpcCall& call) {
+  Reply reply;
+  ParseBytes(call.Read().value(), reply);
+  return reply;
+}
+
+// The end of a unary call.
+template <typename Reply>
+absl::StatusOr<Reply> Await(RpcCall call) {
+  const std::optional<std::string> bytes = call.Read();
+  if (absl::Status status = call.Finish(); !status.ok()) return status;
+  Reply reply;
+  ParseBytes(bytes.value(), reply);
+  return reply;
+}
+
+// The remaining events of a Run. Throws unless it ends with OK.
+std::vector<v1::RunResponse> Events(RpcCall call);
+
+// A private daemon and its methods.
+class Api : public Daemon {
+ public:
+  using Daemon::Daemon;
+
+  // Starts a method of luad.v1.Luad with this daemon's token.
+  [[nodiscard]] RpcCall Start(const std::string& method, const std::string& request,
+                              std::chrono::milliseconds deadline = kPatience) const;
+  [[nodiscard]] RpcCall Start(const std::string& method, const google::protobuf::Message& request,
+                              std::chrono::milliseconds deadline = kPatience) const;
+
+  [[nodiscard]] absl::StatusOr<v1::EvalResponse> TryEval(const v1::ScriptRequest& request) const;
+  // Throws if the request is refused.
+  [[nodiscard]] v1::EvalResponse Eval(const std::string& source,
+                                      const std::string& json = "{}") const;
+  [[nodiscard]] std::vector<v1::RunResponse> Run(const std::string& source,
+                                                 const std::string& json = "{}") const;
+  [[nodiscard]] absl::Status Send(const v1::SendRequest& request) const;
+  [[nodiscard]] absl::Status Send(const std::string& json) const;
+  [[nodiscard]] absl::StatusOr<v1::ReceiveResponse> Receive(const std::string& json) const;
+
+  // Starts a script in `method` and returns once it runs. When it is stopped, it sends "closed" on
+  // the channel "fate".
+  [[nodiscard]] RpcCall StartWatched(const std::string& method, const std::string& source,
+                                     std::chrono::milliseconds deadline = kPatience) const;
+};
+
+}  // namespace luad::test

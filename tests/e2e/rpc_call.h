@@ -1,0 +1,41 @@
+// A gRPC client for tests, which keeps gRPC's headers to one file and can send any bytes.
+
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/status/status.h"
+#include "tests/support/process.h"
+
+namespace luad::test {
+
+struct CallOptions {
+  std::string authorization = {};  // The header. Empty: none.
+  std::chrono::milliseconds deadline = kPatience;
+};
+
+// One call of any kind, on a connection of its own. Destroying it cancels it.
+class RpcCall {
+ public:
+  // `method` is as in "luad.v1.Luad/Eval".
+  RpcCall(const std::string& address, const std::string& method, const CallOptions& options);
+  RpcCall(RpcCall&& other) noexcept;
+  ~RpcCall();
+
+  void Write(const std::string& message);
+  void EndWrites();
+  // The next reply, or nothing at the end.
+  std::optional<std::string> Read();
+  void Cancel();
+  // Skips the remaining replies.
+  absl::Status Finish();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace luad::test
