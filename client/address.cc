@@ -14,9 +14,8 @@ constexpr std::string_view kUnix = "unix:";
 
 bool IsPort(std::string_view text) {
   uint16_t port = 0;
-  const char* last = text.data() + text.size();
-  const auto [end, error] = std::from_chars(text.data(), last, port);
-  return error == std::errc() && end == last && port != 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), port);
+  return error == std::errc() && end == text.data() + text.size() && port != 0;
 }
 
 bool IsHost(std::string_view text) {

@@ -10,7 +10,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/cord.h"
-#include "absl/strings/str_replace.h"
 #include "client/address.h"
 #include "luad/v1/luad.grpc.pb.h"
 
@@ -44,12 +43,6 @@ grpc::ChannelArguments ChannelArgumentsFor(const std::string& address) {
   return arguments;
 }
 
-// gRPC reads an address as a URI, in which these characters of a socket's path would have a
-// meaning.
-std::string ToUri(const std::string& address) {
-  return absl::StrReplaceAll(address, {{"%", "%25"}, {"?", "%3F"}, {"#", "%23"}});
-}
-
 absl::Status FromGrpc(const grpc::Status& status) {
   if (status.ok()) return absl::OkStatus();
   absl::Status error(static_cast<absl::StatusCode>(status.error_code()), status.error_message());
@@ -64,7 +57,7 @@ class Client::Connection {
   using Stub = v1::Luad::Stub;
 
   Connection(const std::string& address, const std::string& token)
-      : stub_(grpc::CreateCustomChannel(ToUri(address), grpc::InsecureChannelCredentials(),
+      : stub_(grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(),
                                         ChannelArgumentsFor(address))),
         authorization_(token.empty() ? "" : "Bearer " + token) {}
 

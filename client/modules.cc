@@ -66,7 +66,7 @@ std::optional<fs::path> Locate(std::string name, const fs::path& folder) {
   // No ".." survives this, and relative_path keeps a leading "/" from leaving the folder.
   std::replace(name.begin(), name.end(), '.', '/');
   for (const char* ending : {".lua", "/init.lua"}) {
-    const fs::path file = folder / fs::path(name + ending).relative_path();
+    fs::path file = folder / fs::path(name + ending).relative_path();
     std::error_code error;
     if (fs::is_regular_file(file, error)) return file;
   }

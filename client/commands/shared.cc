@@ -104,7 +104,7 @@ absl::Status RunOptions::AddTo(v1::ScriptRequest& request) const {
 
 absl::StatusOr<ExitStatus> RunScript(const Context& context, const v1::ScriptRequest& request) {
   ExitStatus exit_status = ExitStatus::kSuccess;
-  const absl::Status status = context.client.Run(request, [&](const v1::RunResponse& event) {
+  absl::Status status = context.client.Run(request, [&](const v1::RunResponse& event) {
     if (event.finished().has_error()) {
       exit_status = ExitStatusOfKind(event.finished().error().kind());
     }

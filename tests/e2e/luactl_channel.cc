@@ -32,10 +32,10 @@ TEST_F(LuactlChannel, ClosedChannelEndsRecvAndRefusesSend) {
 }
 
 TEST_F(LuactlChannel, TimeoutsExitWithThree) {
-  EXPECT_THAT(Failed(3, Luactl({"recv", "empty", "--timeout", "10ms"})), HasSubstr("empty"));
+  EXPECT_THAT(Failed(3, Luactl({"recv", "empty", "--timeout", "10ms"})), HasSubstr("timed out"));
   EXPECT_THAT(Failed(3, Shell("seq 2000 | luactl send --lines --close --timeout 0 c")),
-              HasSubstr("1024"));
-  EXPECT_THAT(Failed(3, Luactl({"send", "--timeout", "10ms", "c", "x"})), HasSubstr("'c'"));
+              HasSubstr("1024 of 2000 values were queued"));
+  EXPECT_THAT(Failed(3, Luactl({"send", "--timeout", "10ms", "c", "x"})), HasSubstr("timed out"));
   EXPECT_EQ(Succeeded(Luactl({"recv", "c"})), "\"1\"\n");
 }
 
@@ -46,7 +46,7 @@ TEST_F(LuactlChannel, MistakesSendNothing) {
   EXPECT_THAT(Failed(2, Luactl({"send", "c", "a", "b"})), HasSubstr("unexpected operand 'b'"));
   EXPECT_THAT(Failed(2, Luactl({"send", "--lines", "c", "a"})), HasSubstr("takes no VALUE"));
   EXPECT_THAT(Failed(2, Luactl({"send", "\xFF", "a"})), HasSubstr("not UTF-8"));
-  EXPECT_THAT(Failed(4, Luactl({"send", "c", "null"})), ::testing::ContainsRegex("null|nil"));
+  EXPECT_THAT(Failed(4, Luactl({"send", "c", "null"})), HasSubstr("null cannot be sent"));
   Failed(3, Luactl({"recv", "--timeout", "0", "c"}));
 }
 

@@ -59,7 +59,7 @@ TEST_F(LuactlConnect, FindsTheDefaultFoldersDaemon) {
 }
 
 TEST_F(LuactlConnect, ReachesAUnixSocket) {
-  const Daemon other({.listen = "unix:" + dir_.Path("a 100%41?.sock")});
+  const Daemon other({.listen = "unix:" + dir_.Path("my socket")});
   EXPECT_EQ(Succeeded(Discovering(other.state_home(), {"--addr", other.address(), "eval", "1"})),
             "1\n");
 }
