@@ -22,6 +22,8 @@ namespace {
 
 // Bounds the parser's recursion. The daemon enforces its own, lower limit.
 constexpr size_t kMaxDepth = 1000;
+// How much of broken JSON an error quotes.
+constexpr size_t kExcerptBytes = 20;
 
 // What msgpack::packer writes to.
 struct Buffer {
@@ -46,7 +48,7 @@ class JsonPacker : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, JsonPa
     if (std::string_view(data, size).find_first_of(".eE") == std::string_view::npos) {
       int64_t integer = 0;
       if (std::from_chars(data, data + size, integer).ec != std::errc()) {
-        return Refuse("the integer does not fit in 64 bits; quote it, or add .0 for a float");
+        return Refuse("the integer does not fit in 64 bits (quote it, or add .0)");
       }
       packer_.pack_int64(integer);
       return true;
@@ -110,9 +112,11 @@ class JsonPacker : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, JsonPa
 absl::Status JsonError(std::string_view json, size_t offset, std::string_view cause) {
   const std::string_view before = json.substr(0, offset);
   const size_t line_start = before.rfind('\n') + 1;
-  return absl::InvalidArgumentError(fmt::format("bad JSON at line {}, column {}: {}",
-                                                std::count(before.begin(), before.end(), '\n') + 1,
-                                                before.size() - line_start + 1, cause));
+  std::string_view near = json.substr(before.size(), kExcerptBytes);
+  near = near.substr(0, near.find_first_of("\r\n"));
+  return absl::InvalidArgumentError(fmt::format(
+      "bad JSON at line {}, column {}: {}{}", std::count(before.begin(), before.end(), '\n') + 1,
+      before.size() - line_start + 1, cause, near.empty() ? "" : fmt::format(", near '{}'", near)));
 }
 
 // RapidJSON's sentence as part of ours.
@@ -136,7 +140,7 @@ absl::StatusOr<std::string> PackJsonFile(const std::string& path) {
 }
 
 // What to say about a word that is not JSON but was hardly meant as a string; otherwise empty.
-std::string NearMiss(const std::string& word, const absl::Status& json_error) {
+std::string NearMiss(const std::string& word) {
   const std::string lower = absl::AsciiStrToLower(word);
   if (lower == "true" || lower == "false") return fmt::format("did you mean {}?", lower);
   if (lower == "null" || lower == "nil" || lower == "undefined" || word == "None") {
@@ -149,7 +153,7 @@ std::string NearMiss(const std::string& word, const absl::Status& json_error) {
   char* end = nullptr;
   std::strtod(word.c_str(), &end);
   if (!word.empty() && *end == '\0') {
-    return fmt::format("it looks like a number ({}).", std::string(json_error.message()));
+    return "it looks like a number, but those are written as 7, -0.5 or 1e9 and fit in 64 bits.";
   }
   return {};
 }
@@ -192,7 +196,7 @@ absl::StatusOr<std::string> ParseValue(const std::string& word) {
   const std::string trimmed(absl::StripAsciiWhitespace(word));
   if (packed.ok() || trimmed.find_first_of("{[\"") == 0) return packed;
 
-  const std::string advice = NearMiss(trimmed, packed.status());
+  const std::string advice = NearMiss(trimmed);
   if (advice.empty()) return PackString(word);
   return absl::InvalidArgumentError(fmt::format(
       "{0} is not a value: {1} For a string, write \"{0}\" with the quotes.", trimmed, advice));

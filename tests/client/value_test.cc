@@ -61,15 +61,17 @@ TEST(Value, NearMissSaysWhatWasMeant) {
       {"NaN", "looks like a number"},   {"-Infinity", "looks like a number"},
       {"007", "looks like a number"},   {".5", "looks like a number"},
       {"+1", "looks like a number"},    {"0x10", "looks like a number"},
-      {"1e999", "looks like a number"}, {"9223372036854775808", "does not fit in 64 bits"}};
+      {"1e999", "looks like a number"}, {"9223372036854775808", "fit in 64 bits"}};
   for (const auto& [word, advice] : cases) {
     EXPECT_THAT(ErrorOf(ParseValue(word)), HasSubstr(advice)) << word;
   }
 }
 
 TEST(Value, BrokenJsonIsAnErrorWithItsPlace) {
-  EXPECT_EQ(Echo("{\"a\": 1,\n \"b\" 2}"),
-            "bad JSON at line 2, column 6: missing a colon after a name of object member");
+  EXPECT_EQ(
+      Echo("{\"a\": 1,\n \"b\" 2}"),
+      "bad JSON at line 2, column 6: missing a colon after a name of object member, near '2}'");
+  EXPECT_THAT(Echo("[9223372036854775808]"), HasSubstr("does not fit in 64 bits"));
   for (const std::string& word :
        {"{a: 1}"s, " [1,"s, "\"open"s, "[1] 2"s, "[True]"s, "[1e-999]"s, "\"\xFF\""s,
         R"("\udc00")"s, "[1]\0"s, std::string(99'999, '[')}) {
