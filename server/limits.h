@@ -27,7 +27,7 @@ inline constexpr size_t kReplyOverheadBytes = 1 * kMiB;
 
 // What Run holds for a client before it sets the script aside.
 inline constexpr size_t kRunBacklogBytes = 256 * kKiB;
-// The most that is converted on a runtime thread, where other scripts wait meanwhile.
+// The largest value that is converted on a runtime thread, where other scripts wait meanwhile.
 inline constexpr size_t kInlineBytes = 16 * kKiB;
 
 // How long a stopping daemon waits for clients to take their last replies, and how long it may take

@@ -42,9 +42,6 @@ class EvalHandler : public ScriptHandler {
   void OnProgress(double /*done*/, double /*total*/) override {}
 
   void OnFinish(Outcome outcome) override {
-    const size_t value_bytes =
-        outcome.failure ? outcome.failure->packed_value.size() : outcome.packed_results.size();
-    if (kept_bytes_ + value_bytes <= kInlineBytes) return Reply(std::move(outcome));
     call().Post([this, outcome = std::move(outcome)]() mutable { Reply(std::move(outcome)); });
   }
 

@@ -32,6 +32,8 @@ class CallOwner {
   virtual grpc::ServerCompletionQueue& queue() = 0;
   [[nodiscard]] virtual size_t message_bytes() const = 0;
   [[nodiscard]] virtual bool shutting_down() const = 0;
+  // Runs `work` on the network thread. Any thread may call it.
+  virtual void Post(std::function<void()> work) = 0;
   // A client has made the call. An error refuses it.
   virtual absl::Status Admit(GrpcCall& call, std::string_view authorization) = 0;
   // Nothing refers to the call any more.
@@ -58,20 +60,20 @@ class GrpcCall : public Call {
   void Reply(const google::protobuf::Message& last) final {
     grpc::ByteBuffer bytes;
     if (const absl::Status fits = Serialize(last, bytes); !fits.ok()) return Finish(fits);
-    if (!ended_.exchange(true)) End(&bytes, grpc::Status::OK);
+    if (!std::exchange(ended_, true)) End(&bytes, grpc::Status::OK);
   }
 
   void Finish(const absl::Status& status) final {
     // Clients refuse 8 KiB of headers, and a byte of text can take three there.
     constexpr size_t kStatusTextBytes = 1024;
-    if (ended_.exchange(true)) return;
+    if (std::exchange(ended_, true)) return;
     End(nullptr, grpc::Status(static_cast<grpc::StatusCode>(status.code()),
                               Abridge(ToUtf8(std::string(status.message())), kStatusTextBytes)));
   }
 
   void Post(std::function<void()> work) final {
     Hold();
-    Timer::Start(owner_.queue(), Duration::zero(), [this, work = std::move(work)](bool) {
+    owner_.Post([this, work = std::move(work)] {
       if (!ended_) work();
       Release();
     });
@@ -195,14 +197,14 @@ class GrpcCall : public Call {
   grpc::ByteBuffer request_;
   std::shared_ptr<Handler> handler_;
   Timer* timer_ = nullptr;
-  std::atomic<int> references_ = 0;
-  std::atomic<bool> ended_ = false;
+  std::atomic<int> references_ = 0;  // Post takes one on any thread.
+  bool ended_ = false;
   MemberTag<GrpcCall, &GrpcCall::OnArrival> arrival_tag_{this};
   MemberTag<GrpcCall, &GrpcCall::OnDone> done_tag_{this};
   MemberTag<GrpcCall, &GrpcCall::OnFinish> finish_tag_{this};
 };
 
-// Headers, reply and status leave in one batch, from whichever thread ends the call.
+// Headers, reply and status leave in one batch.
 class UnaryCall final : public GrpcCall {
  public:
   using GrpcCall::GrpcCall;

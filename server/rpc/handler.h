@@ -22,19 +22,19 @@ namespace luad::server {
 
 // One RPC in progress. Its handler must end it exactly once, with Reply or Finish, also after an
 // abort. From then on it must not be used, and functions that wait in Post or After are dropped.
+//
+// Only Post may be called from other threads. Sending from a runtime thread would cost more CPU for
+// each call, since gRPC hands such writes on to yet another thread, and scripts would wait for it.
 class Call {
  public:
   virtual ~Call() = default;
 
-  // Any thread may end a call that streams in neither direction. Other calls end on the network
-  // thread, after what was written.
+  // These end the call, after all that was written.
   virtual void Reply(const google::protobuf::Message& last) = 0;
   virtual void Finish(const absl::Status& status) = 0;
 
-  // Runs `work` on the network thread. Any thread may call it.
+  // Runs `work` on the network thread, in the order of posting.
   virtual void Post(std::function<void()> work) = 0;
-
-  // The rest is for the network thread only.
 
   // Runs `work` after `delay`. A call has one timer, which is set at most once.
   virtual void After(Duration delay, std::function<void()> work) = 0;

@@ -8,6 +8,7 @@
 
 #include <future>
 #include <map>
+#include <mutex>
 #include <thread>
 
 #include "absl/container/flat_hash_set.h"
@@ -139,8 +140,21 @@ class GrpcServer final : public RpcServer, private CallOwner {
     if (closed_ && calls_ == 0) queue_->Shutdown();
   }
 
-  void Post(const std::function<void()>& work) {
-    Timer::Start(*queue_, Duration::zero(), [work](bool) { work(); });
+  // All that is posted while the network thread is busy shares one event on its queue.
+  void Post(std::function<void()> work) override {
+    std::unique_lock lock(posted_mutex_);
+    const bool first = posted_.empty();
+    posted_.push_back(std::move(work));
+    lock.unlock();
+    if (first) Timer::Start(*queue_, Duration::zero(), [this](bool) { RunPosted(); });
+  }
+
+  void RunPosted() {
+    std::unique_lock lock(posted_mutex_);
+    running_.swap(posted_);
+    lock.unlock();
+    for (const auto& work : running_) work();
+    running_.clear();
   }
 
   void Serve() {
@@ -158,7 +172,11 @@ class GrpcServer final : public RpcServer, private CallOwner {
   std::thread thread_;
   std::promise<void> drained_;
 
+  std::mutex posted_mutex_;
+  std::vector<std::function<void()>> posted_;
+
   // The network thread's own.
+  std::vector<std::function<void()>> running_;
   absl::flat_hash_set<GrpcCall*> active_;
   size_t calls_ = 0;  // Active or awaited.
   Phase phase_ = Phase::kServing;
