@@ -18,6 +18,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+PRELUDE = ROOT / "scripts/lua_errors.inc"
 KEEP_SECONDS = 30 * 24 * 3600
 
 
@@ -51,7 +52,7 @@ def find_includes(scanner: str, database: Path) -> dict[Path, set[Path]]:
 def cache_key(tidy: Path, commands: list[str], files: set[Path]) -> str:
     folders = {folder for file in files if ROOT in file.parents for folder in file.parents}
     configs = {path for folder in folders if (path := folder / ".clang-tidy").exists()}
-    inputs = files | configs | {tidy, resolve(__file__)}
+    inputs = files | configs | {tidy, PRELUDE, resolve(__file__)}
     lines = commands + [f"{path} {digest(path)}" for path in inputs]
     portable = sorted(line.replace(str(ROOT), "") for line in lines)
     return hashlib.sha256("\n".join(portable).encode()).hexdigest()
@@ -97,7 +98,7 @@ def main() -> int:
         if not stamp.exists():
             started = time.monotonic()
             run = subprocess.run(
-                [tidy, "--quiet", "-p", build, source],
+                [tidy, "--quiet", f"--extra-arg=-include{PRELUDE}", "-p", build, source],
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 errors="replace",
