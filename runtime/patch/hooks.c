@@ -11,6 +11,7 @@
 #include "ldebug.h"
 #include "ldo.h"
 #include "lgc.h"
+#include "lopcodes.h"
 #include "lstate.h"
 #include "lstring.h"
 #include "ltable.h"
@@ -49,6 +50,20 @@ void luad_raise(lua_State* L, const char* message) {
   setsvalue2s(L, L->top.p, luaS_new(L, message));
   L->top.p++;
   luaD_throw(L, LUA_ERRRUN);
+}
+
+int luad_yield(lua_State* L, lua_KFunction continuation) {
+  CallInfo* frame = L->ci;
+  const CallInfo* caller = frame->previous;
+  /* Only the interpreter may stand between this call and lua_resume, and only at a plain call. */
+  if (L->nCcalls != 1 || !isLua(caller) || GET_OPCODE(caller->u.l.savedpc[-1]) != OP_CALL) {
+    return lua_yieldk(L, 0, 0, continuation);
+  }
+  L->status = LUA_YIELD;
+  frame->u2.nyield = 0;
+  frame->u.c.k = continuation;
+  frame->u.c.ctx = 0;
+  return -1;
 }
 
 void luad_clonetable(lua_State* L, int index) {

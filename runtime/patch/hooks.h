@@ -2,7 +2,8 @@
 
 #pragma once
 
-#include <signal.h> /* NOLINT(modernize-deprecated-headers): Lua compiles this as C. */
+#include <signal.h>
+#include <stdint.h>
 
 struct lua_State;
 
@@ -40,6 +41,10 @@ void luad_interrupt(struct luad_Control* control);
 
 /* Raises `message` past any message handler. Unlike lua_error, it may be called from `poll`. */
 __attribute__((noreturn)) void luad_raise(struct lua_State* L, const char* message);
+
+/* lua_yieldk with no values and no context, to be used as `return luad_yield(...)`. Where it can, it
+ * leaves by returning: after a longjmp, the processor mispredicts every return up to the resumer. */
+int luad_yield(struct lua_State* L, int (*continuation)(struct lua_State*, int, intptr_t));
 
 /* Pushes a shallow copy of the table at `index`, without its metatable. */
 void luad_clonetable(struct lua_State* L, int index);

@@ -200,4 +200,6 @@ class Instance final : public ListItem<>,
   bool noted_where_stopped_ = false;
 };
 
+inline Task& Task::Current(lua_State* L) { return Instance::Current(L).task(); }
+
 }  // namespace luad

@@ -24,8 +24,6 @@ constexpr int kTraceback = 2;
 
 }  // namespace
 
-Task& Task::Current(lua_State* L) { return Instance::Current(L).task(); }
-
 Task& Task::Spawn(lua_State* L, int arguments, lua_State* thread) {
   Instance& instance = Instance::Current(L);
   const int first = lua_gettop(L) - arguments - (thread != nullptr ? 1 : 0);

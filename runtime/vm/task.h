@@ -39,8 +39,8 @@ class Task final : public ListItem<ReadyTag>, public ListItem<LiveTag>, private 
  public:
   enum class Status : uint8_t { kRunning, kDone, kFailed, kCancelled };
 
-  // The task that is executing. Bindings are only ever called in one.
-  static Task& Current(lua_State* L);
+  // The task that is executing. Defined in instance.h.
+  static inline Task& Current(lua_State* L);
 
   // Replaces a function and its `arguments`, at the top of the stack, with the handle of a new task
   // that calls it. The task runs on `thread` if given, which must be empty and just below the

@@ -20,7 +20,7 @@ int Wait::Suspend(lua_State* L, Duration timeout, Source source) {
   // A yield from the script's own coroutine would land in the script, not in the scheduler.
   if (L == task_.thread() && lua_isyieldable(L)) {
     Block(timeout, source);
-    return lua_yieldk(L, 0, 0, Continue);
+    return luad_yield(L, Continue);
   }
   Park(L, timeout, source);
   return Return(L);
