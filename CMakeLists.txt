@@ -27,10 +27,10 @@ target_include_directories(luad_options INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_options(luad_options INTERFACE -Wall -Wextra $<$<BOOL:${LUAD_WERROR}>:-Werror>)
 target_compile_definitions(luad_options INTERFACE LUAD_VERSION="${PROJECT_VERSION}")
 
-find_package(Threads REQUIRED)
-find_package(absl REQUIRED)
+include(cmake/Dependencies.cmake)
 include(cmake/Lua.cmake)
 
+add_subdirectory(common)
 add_subdirectory(runtime)
 add_subdirectory(proto)
 add_subdirectory(server)

@@ -1,6 +1,5 @@
 # The programs that main.py drives, apart from luad and luactl.
 
-find_package(fmt REQUIRED)
 find_package(mimalloc REQUIRED)
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

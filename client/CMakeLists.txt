@@ -1,9 +1,3 @@
-find_package(CLI11 REQUIRED)
-find_package(fmt REQUIRED)
-# Both are headers alone, and their CMake packages change names between releases.
-find_path(MSGPACK_INCLUDE_DIR msgpack.hpp REQUIRED)
-find_path(RAPIDJSON_INCLUDE_DIR rapidjson/reader.h REQUIRED)
-
 # The client library: the only part of this folder that compiles against gRPC.
 add_library(luad_client STATIC address.cc client.cc)
 target_link_libraries(luad_client
@@ -14,11 +8,9 @@ target_link_libraries(luad_client
 add_library(luactl_parts STATIC
   command_line.cc console.cc discovery.cc exit_status.cc expression.cc input.cc lua_lexer.cc
   modules.cc printer.cc text.cc value_format.cc value_parser.cc)
-target_include_directories(luactl_parts SYSTEM PRIVATE ${MSGPACK_INCLUDE_DIR} ${RAPIDJSON_INCLUDE_DIR})
-target_compile_definitions(luactl_parts PRIVATE MSGPACK_NO_BOOST)
 target_link_libraries(luactl_parts
-  PUBLIC luad_client fmt::fmt
-  PRIVATE CLI11::CLI11 absl::cleanup absl::strings absl::time)
+  PUBLIC luad_client luad_utf8 fmt::fmt
+  PRIVATE luad_msgpack luad_rapidjson luad_size CLI11::CLI11 absl::cleanup absl::strings absl::time)
 
 add_executable(luactl
   main.cc commands/shared.cc

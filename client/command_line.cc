@@ -7,8 +7,8 @@
 #include <CLI/Formatter.hpp>
 #include <algorithm>
 
-#include "absl/strings/numbers.h"
 #include "absl/time/time.h"
+#include "common/size.h"
 
 namespace luad::client {
 namespace {
@@ -22,20 +22,9 @@ std::chrono::nanoseconds ParseDuration(const std::string& flag, const std::strin
   return absl::ToChronoNanoseconds(duration);
 }
 
-uint64_t ParseSize(const std::string& flag, const std::string& text) {
-  std::string digits = text;
-  try {
-    CLI::AsSizeValue(/*kb_is_1000=*/false)(digits);
-  } catch (const CLI::ValidationError&) {
-    digits.clear();
-  }
-  uint64_t bytes = 0;
-  // AsSizeValue alone would take a bare unit, wrap a negative number and read 010 as octal.
-  if (text.find_first_of("123456789") != 0 || !absl::SimpleAtoi(digits, &bytes)) {
-    throw CLI::ValidationError(flag,
-                               fmt::format("'{}' is not a size such as 512KiB or 64MiB", text));
-  }
-  return bytes;
+uint64_t ReadSize(const std::string& flag, const std::string& text) {
+  if (const std::optional<uint64_t> bytes = ParseSize(text)) return *bytes;
+  throw CLI::ValidationError(flag, fmt::format("'{}' is not a size such as 512KiB or 64MiB", text));
 }
 
 }  // namespace
@@ -98,7 +87,7 @@ void CommandLine::Duration(const std::string& names, std::optional<std::chrono::
 void CommandLine::Size(const std::string& names, std::optional<uint64_t>& bytes,
                        const std::string& help) {
   parser_->Add(names, "SIZE", help,
-               [names, &bytes](const std::string& text) { bytes = ParseSize(names, text); });
+               [names, &bytes](const std::string& text) { bytes = ReadSize(names, text); });
 }
 
 void CommandLine::Operand(const std::string& name, std::string& value, const std::string& help) {

@@ -1,30 +1,11 @@
 #include "client/text.h"
 
 #include <fmt/core.h>
-#include <rapidjson/encodings.h>
-#include <rapidjson/memorystream.h>
 
 #include <iterator>
-#include <optional>
 
 namespace luad::client {
 namespace {
-
-constexpr std::string_view kReplacement = "\xEF\xBF\xBD";
-
-struct Character {
-  std::string_view bytes;
-  std::optional<unsigned> code;  // None for a single byte that is not UTF-8.
-};
-
-Character TakeCharacter(std::string_view& text) {
-  rapidjson::MemoryStream stream(text.data(), text.size());
-  unsigned code = 0;
-  const bool valid = rapidjson::UTF8<>::Decode(stream, &code);
-  const std::string_view bytes = text.substr(0, valid ? stream.Tell() : 1);
-  text.remove_prefix(bytes.size());
-  return {bytes, valid ? std::optional(code) : std::nullopt};
-}
 
 // The C0 and C1 controls, Unicode's own line breaks, and what reverses the direction of text.
 bool IsControl(unsigned code) {
@@ -63,22 +44,6 @@ void AppendVisibly(const Character& character, std::string& out) {
 
 }  // namespace
 
-bool IsUtf8(std::string_view bytes) {
-  while (!bytes.empty()) {
-    if (!TakeCharacter(bytes).code) return false;
-  }
-  return true;
-}
-
-std::string ToUtf8(std::string_view bytes) {
-  std::string out;
-  while (!bytes.empty()) {
-    const Character character = TakeCharacter(bytes);
-    out += character.code ? character.bytes : kReplacement;
-  }
-  return out;
-}
-
 std::string Printable(std::string_view bytes, std::string_view continuation) {
   std::string out;
   while (!bytes.empty()) {
@@ -101,7 +66,7 @@ bool AppendJsonString(std::string_view bytes, std::string& out) {
     const Character character = TakeCharacter(bytes);
     if (!character.code) {
       exact = false;
-      out += kReplacement;
+      out += kReplacementCharacter;
     } else if (const std::string_view escape = ShortEscape(character); !escape.empty()) {
       out += escape;
     } else if (IsControl(*character.code)) {

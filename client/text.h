@@ -5,12 +5,9 @@
 #include <string>
 #include <string_view>
 
+#include "common/utf8.h"
+
 namespace luad::client {
-
-bool IsUtf8(std::string_view bytes);
-
-// `bytes` with U+FFFD in place of what is not UTF-8.
-std::string ToUtf8(std::string_view bytes);
 
 // Text for a terminal. What could move the cursor or disguise the text is spelled as a Lua escape,
 // and every line after the first starts with `continuation`.

@@ -1,23 +1,26 @@
--- The scheduler coroutine: one for each VM, anchored in its registry. It takes the VM's messages and
--- chooses the script to run next. C++ runs that script's ready tasks for a slice, and enforces limits.
+-- The scheduler coroutine: one for each VM, anchored in its registry. It takes the VM's messages
+-- and chooses the script to run next. C++ runs that script's ready tasks for a slice, and enforces
+-- the limits.
 --
 -- It is never interrupted, and has no globals. It must not index a string either: the string
 -- metatable in place belongs to whichever script ran last.
 
 ---@alias luad.Script lightuserdata
 
----@type fun(): integer Delivers messages and fires timers. Gives the time in nanoseconds.
-local dispatch,
-  ---@type fun(): luad.Script? The next script that has become runnable.
-  next_woken,
-  ---@type fun(script: luad.Script): runnable: boolean, ended: boolean, used: integer, turn_over: boolean
-  run,
-  ---@type fun(): boolean Collects a little garbage, if that is worth it. Tells whether there is more.
-  collect_idle,
-  ---@type fun(busy: boolean) Gives the thread back to the host.
-  end_turn,
-  ---@type integer The length of a slice in nanoseconds.
-  slice = ...
+---Delivers messages and fires timers. Gives the time in nanoseconds.
+---@alias luad.Dispatch fun(): integer
+---The next script that has become runnable.
+---@alias luad.NextWoken fun(): luad.Script?
+---Gives whether the script is still runnable, whether it has ended, the nanoseconds that it used,
+---and whether the VM's turn on its thread is over.
+---@alias luad.Run fun(script: luad.Script): boolean, boolean, integer, boolean
+---Collects a little garbage, if that is worth it. Tells whether there is more.
+---@alias luad.CollectIdle fun(): boolean
+---Gives the thread back to the host.
+---@alias luad.EndTurn fun(busy: boolean)
+
+---@type luad.Dispatch, luad.NextWoken, luad.Run, luad.CollectIdle, luad.EndTurn, integer
+local dispatch, next_woken, run, collect_idle, end_turn, slice = ...
 
 ---@class luad.Queue
 ---@field first integer
@@ -80,8 +83,8 @@ while true do
     if ended then
       repaid_at[script] = nil
     else
-      -- Each moment of running takes as many to repay as there were scripts that wanted it. A script
-      -- that has been idle starts with one slice in hand, and waiting in the busy queue clears all.
+      -- Each moment of running takes as many to repay as there were scripts that wanted it. An
+      -- idle script has one slice in hand, and waiting in the busy queue clears every debt.
       local from = take_woken and repaid_at[script] or 0
       local credit = now - slice * rivals
       repaid_at[script] = (from > credit and from or credit) + used * rivals

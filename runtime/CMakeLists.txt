@@ -1,5 +1,4 @@
 find_package(Boost REQUIRED CONFIG COMPONENTS context)
-find_package(fmt REQUIRED)
 
 add_library(luad_limits STATIC core/limits.cc)
 target_include_directories(luad_limits PUBLIC include)

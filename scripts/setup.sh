@@ -9,7 +9,7 @@ python=/usr/bin/python3 # The one that Debian's Python packages are installed fo
 build_packages=(
   ca-certificates ccache cmake curl g++ ninja-build patch pkg-config
   libabsl-dev libboost-context-dev libcli11-dev libfmt-dev libgrpc++-dev libmimalloc-dev
-  libmsgpack-cxx-dev libprotobuf-dev libsimdjson-dev libspdlog-dev libssl-dev
+  libmsgpack-cxx-dev libprotobuf-dev libspdlog-dev libssl-dev
   protobuf-compiler protobuf-compiler-grpc rapidjson-dev
 )
 test_packages=(libgmock-dev libgtest-dev librapidcheck-dev)

@@ -1,10 +1,5 @@
-find_package(CLI11 REQUIRED)
-find_package(fmt REQUIRED)
 find_package(OpenSSL REQUIRED)
-find_package(simdjson REQUIRED)
 find_package(spdlog REQUIRED)
-# Header-only, and its CMake package changes name between releases.
-find_path(MSGPACK_INCLUDE_DIR msgpack.hpp REQUIRED)
 
 set(health ${CMAKE_CURRENT_BINARY_DIR}/generated/grpc/health/v1/health)
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/generated)
@@ -19,17 +14,16 @@ target_include_directories(luad_health_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINAR
 target_link_libraries(luad_health_proto PUBLIC protobuf::libprotobuf)
 
 # The layer between gRPC and handlers: the only part that compiles against gRPC.
-add_library(luad_rpc STATIC rpc/handler.cc rpc/server.cc utf8.cc)
+add_library(luad_rpc STATIC rpc/handler.cc rpc/server.cc)
 target_link_libraries(luad_rpc
-  PUBLIC luad_options luad_limits absl::statusor fmt::fmt luad_proto
+  PUBLIC luad_options luad_limits luad_utf8 absl::statusor fmt::fmt luad_proto
   PRIVATE gRPC::grpc++ gRPC::grpc++_reflection absl::flat_hash_set absl::strings
-          absl::synchronization simdjson::simdjson)
+          absl::synchronization)
 
 # What needs no runtime, apart so that tests can link it.
 add_library(luad_server_parts STATIC handlers/backlog.cc machine.cc plain.cc)
-target_include_directories(luad_server_parts SYSTEM PRIVATE ${MSGPACK_INCLUDE_DIR})
-target_compile_definitions(luad_server_parts PRIVATE MSGPACK_NO_BOOST)
-target_link_libraries(luad_server_parts PUBLIC luad_rpc PRIVATE absl::inlined_vector absl::strings)
+target_link_libraries(luad_server_parts PUBLIC luad_rpc
+  PRIVATE luad_msgpack absl::inlined_vector absl::strings)
 
 add_executable(luad
   address.cc auth.cc config.cc data_dir.cc log.cc main.cc settings.cc
@@ -44,5 +38,5 @@ if(NOT LUAD_SANITIZE)
   target_link_libraries(luad PRIVATE mimalloc)
 endif()
 target_link_libraries(luad PRIVATE
-  luad_server_parts luad_health_proto luad_runtime
+  luad_server_parts luad_health_proto luad_runtime luad_size
   absl::strings absl::time CLI11::CLI11 OpenSSL::Crypto spdlog::spdlog)

@@ -83,7 +83,7 @@ std::string Address::ToDial() const {
 
 absl::Status Address::CheckFree() const {
   const std::string what = "cannot listen on " + ToString();
-  const absl::Status taken =
+  absl::Status taken =
       absl::FailedPreconditionError(what + ": it is in use; is another luad running?");
   const auto* target = reinterpret_cast<const sockaddr*>(&socket_);
   const File probe(socket(socket_.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));

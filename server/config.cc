@@ -1,4 +1,5 @@
 #include "server/config.h"
+#include "common/size.h"
 
 #include <fmt/core.h>
 
@@ -48,8 +49,9 @@ Setting Time(const char* name, Duration& target, const char* help) {
 Setting Size(const char* name, size_t& target, const char* help, size_t most = kHugeBytes) {
   return {name, "SIZE", fmt::format("{} [{}]", help, Show(target)),
           [&target, most](const std::string& text) {
-            const absl::StatusOr<uint64_t> bytes = ParseSize(text);
-            if (!bytes.ok()) return bytes.status();
+            const std::optional<uint64_t> bytes = ParseSize(text);
+            if (!bytes)
+              return absl::InvalidArgumentError("expected a whole size above zero, such as 64MiB");
             if (*bytes > most) return Invalid("expected at most " + Show(most));
             target = *bytes;
             return absl::OkStatus();

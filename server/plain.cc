@@ -10,7 +10,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
-#include "server/utf8.h"
+#include "common/utf8.h"
 
 namespace luad::server {
 namespace {

@@ -125,19 +125,4 @@ absl::StatusOr<SettingsResult> ApplySettings(const std::vector<SettingGroup>& gr
   }
 }
 
-absl::StatusOr<uint64_t> ParseSize(std::string text) {
-  const absl::Status invalid =
-      absl::InvalidArgumentError("expected a whole size above zero, such as 64MiB");
-  // AsSizeValue alone would take a bare unit, wrap a negative number and read 010 as octal.
-  if (text.find_first_of("123456789") != 0) return invalid;
-  try {
-    CLI::AsSizeValue(/*kb_is_1000=*/false)(text);  // Leaves the number of bytes in `text`.
-  } catch (const CLI::ValidationError&) {
-    return invalid;
-  }
-  uint64_t bytes = 0;
-  if (!absl::SimpleAtoi(text, &bytes)) return invalid;
-  return bytes;
-}
-
 }  // namespace luad::server

@@ -40,7 +40,4 @@ struct SettingsResult {
 absl::StatusOr<SettingsResult> ApplySettings(const std::vector<SettingGroup>& groups, int argc,
                                              const char* const* argv);
 
-// "64MiB", or a number of bytes.
-absl::StatusOr<uint64_t> ParseSize(std::string text);
-
 }  // namespace luad::server

@@ -1,15 +1,12 @@
--- Makes a script's `require`. It is Lua so that a module's top level can wait like any other code.
+-- Makes a script's `require`. It is Lua so that a module's top level waits like any other code.
 
----@type fun(name: string): function?, string The module's chunk and its file, or nil and the reason.
-local find_module,
-  ---@type fun(): luad.Lock
-  new_lock,
-  ---@type fun(lock: luad.Lock): boolean Whether the calling task holds it.
-  holds,
-  ---@type fun(value: any): string
-  type,
-  ---@type fun(message: string, level: integer)
-  error = ...
+---Gives the module's chunk and its file, or nil and the reason.
+---@alias luad.FindModule fun(name: string): function?, string
+---Whether the calling task holds the lock.
+---@alias luad.Holds fun(lock: luad.Lock): boolean
+
+---@type luad.FindModule, (fun(): luad.Lock), luad.Holds, luad.Type, luad.Error
+local find_module, new_lock, holds, type, error = ...
 
 ---@param loaded table<string, any>
 ---@param preload table<string, function>
@@ -24,6 +21,7 @@ return function(loaded, preload)
     end
     if loaded[name] then return loaded[name] end
 
+    ---@type function?, string
     local loader, origin = preload[name], ":preload:"
     if not loader then loader, origin = find_module(name) end
     if not loader then return error(origin, 2) end

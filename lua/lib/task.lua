@@ -1,7 +1,10 @@
--- The parts of the task module that are plain Lua. All scripts of a VM share these functions, so they
--- keep no state.
+-- The parts of the task module that are plain Lua. All scripts of a VM share these functions, so
+-- they keep no state.
 
----@type tasklib, luad.Lock, fun(value: any): string, fun(message: string, level: integer)
+---@alias luad.Type fun(value: any): string
+---@alias luad.Error fun(message: string, level: integer)
+
+---@type tasklib, luad.Lock, luad.Type, luad.Error
 local task, lock_methods, type, error = ...
 local spawn, sleep, now = task.spawn, task.sleep, task.now
 local acquire = lock_methods.acquire
@@ -33,6 +36,7 @@ end
 
 ---@param lock luad.Lock
 ---@param f function
+---@param ... any
 ---@return any ...
 function lock_methods.with(lock, f, ...)
   local _ <close> = acquire(lock)

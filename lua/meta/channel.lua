@@ -1,6 +1,6 @@
 ---@meta channel
 
----Channels: bounded queues of copied values. Times are in seconds, and a timeout of 0 does not wait.
+---Channels: bounded queues of copied values. Times are in seconds. A timeout of 0 does not wait.
 ---@class channellib
 channel = {}
 

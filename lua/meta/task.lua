@@ -1,7 +1,7 @@
 ---@meta task
 
----Tasks: functions that run concurrently inside one script. Between two waits, no other task of the
----script runs. Times are in seconds.
+---Tasks: functions that run concurrently inside one script. Between two waits, no other task of
+---the script runs. Times are in seconds.
 ---@class tasklib
 task = {}
 
@@ -35,7 +35,7 @@ function task.yield() end
 ---@return number
 function task.now() end
 
----Calls `f` in a child task, and interrupts it after `seconds`, waiting or computing. Raises its error.
+---Calls `f` in a child task, and interrupts it after `seconds`, whether it waits or computes.
 ---@param seconds number
 ---@param f function
 ---@param ... any Its arguments.
@@ -48,7 +48,7 @@ function task.timeout(seconds, f, ...) end
 ---@return any[] results The first result of each, in order.
 function task.all(functions) end
 
----Runs the functions concurrently. The first to end cancels the rest and gives its results or error.
+---Runs the functions concurrently. The first to end cancels the rest, and its outcome counts.
 ---@param functions function[]
 ---@return any ...
 function task.race(functions) end

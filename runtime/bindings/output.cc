@@ -32,7 +32,7 @@ void WriteArguments(lua_State* L, std::string_view separator, std::string_view e
   const auto write = [&](std::string_view text) {
     if (!piece.empty() && piece.size() + text.size() > kMaxTextBytes) flush();
     while (text.size() > kMaxTextBytes) {
-      piece = Clip(text);
+      piece = Utf8Prefix(text, kMaxTextBytes);
       text.remove_prefix(piece.size());
       flush();
     }

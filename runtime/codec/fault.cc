@@ -23,7 +23,7 @@ size_t PrintableSize(std::string_view text) {
   const auto first = static_cast<uint8_t>(text[0]);
   if (first < 0x80) return absl::ascii_isprint(first) ? 1 : 0;
   for (size_t size = 2; size <= 4; ++size) {
-    if (Utf8Prefix(text.substr(0, size)) != size) continue;
+    if (ValidUtf8Bytes(text.substr(0, size)) != size) continue;
     const bool is_control = first == 0xc2 && static_cast<uint8_t>(text[1]) < 0xa0;
     return is_control ? 0 : size;
   }

@@ -210,7 +210,7 @@ std::string_view DescribeSyntaxError(rapidjson::ParseErrorCode code, std::string
 // Pushes the value, or else sets `fault` and `offset`.
 bool Parse(lua_State* L, std::string_view text, const ValueLimits& limits, Fault& fault,
            size_t& offset) {
-  offset = PolledPrefix<Utf8Prefix>(L, text);
+  offset = PolledPrefix<ValidUtf8Bytes>(L, text);
   if (offset < text.size()) return fault.Fail({"bytes that are not UTF-8"});
 
   JsonInput input(L, text);

@@ -85,7 +85,7 @@ class Validator {
   bool Scalar(const Token& token) {
     switch (token.type) {
       case kText:
-        return Utf8Prefix(token.string()) == token.string().size() ||
+        return ValidUtf8Bytes(token.string()) == token.string().size() ||
                fault_.Fail({"a MessagePack str is not UTF-8; send such bytes as bin"});
       case kChannel:
       case kExtension:

@@ -54,7 +54,7 @@ template <size_t (*Prefix)(std::string_view)>
 
 inline bool IsUtf8(lua_State* L, std::string_view text) {
   if (text.size() <= kPollBytes && AsciiPrefix(text) == text.size()) return true;
-  return PolledPrefix<Utf8Prefix>(L, text) == text.size();
+  return PolledPrefix<ValidUtf8Bytes>(L, text) == text.size();
 }
 
 // The string at `index`.

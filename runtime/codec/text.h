@@ -8,6 +8,8 @@
 #include <cstring>
 #include <string_view>
 
+#include "common/utf8.h"
+
 namespace luad::codec {
 
 static_assert(std::endian::native == std::endian::little, "A word's first byte is its lowest.");
@@ -58,9 +60,6 @@ inline size_t AsciiPrefix(std::string_view text) { return PrefixBefore<NonAsciiB
 
 // How many leading bytes stand for themselves in a JSON string.
 inline size_t UnescapedPrefix(std::string_view text) { return PrefixBefore<EscapedBytes>(text); }
-
-// How many leading bytes are whole, valid UTF-8 characters.
-size_t Utf8Prefix(std::string_view text);
 
 // Copies the leading bytes that are both ASCII and unescaped, and returns how many. It may write
 // eight bytes more than `text` has.

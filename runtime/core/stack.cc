@@ -79,7 +79,7 @@ struct Stack::Switch {
     Arrive(stack, from, nullptr);
     while (true) {
       stack.body_(stack.argument_);
-      stack.body_ = nullptr;
+      stack.busy_ = false;
       Out(stack);
     }
   }
@@ -123,12 +123,13 @@ Stack::~Stack() {
 void Stack::Start(Body body, void* argument) {
   body_ = body;
   argument_ = argument;
+  busy_ = true;
   Resume();
 }
 
 void Stack::Resume() {
   Switch::In(*this);
-  if (body_ != nullptr) return;
+  if (busy_) return;
   std::unique_ptr<Stack> self(this);
   if (auto& spares = Spares(); spares.size() < kMaxSpares) spares.push_back(std::move(self));
 }

@@ -39,6 +39,7 @@ class Stack {
   void* context_;  // Where the side that is not running goes on.
   Body body_ = nullptr;
   void* argument_ = nullptr;
+  bool busy_ = false;
 
   // What the sanitizers need to follow a switch.
   const void* caller_bottom_ = nullptr;

@@ -21,18 +21,10 @@ int ErrorText(lua_State* L) {
 
 }  // namespace
 
-std::string_view Clip(std::string_view text, size_t most) {
-  if (text.size() <= most) return text;
-  const auto continues = [text](size_t at) { return (text[at] & 0xC0) == 0x80; };
-  size_t size = most;
-  while (size > 0 && most - size < 3 && continues(size)) --size;
-  return text.substr(0, size);
-}
-
 std::string Shortened(std::string_view text) {
   constexpr std::string_view kNote = "... (cut)";
   if (text.size() <= kMaxTextBytes) return std::string(text);
-  return fmt::format("{}{}", Clip(text, kMaxTextBytes - kNote.size()), kNote);
+  return fmt::format("{}{}", Utf8Prefix(text, kMaxTextBytes - kNote.size()), kNote);
 }
 
 int RaiseHere(lua_State* L) {

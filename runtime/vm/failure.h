@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "common/utf8.h"
 #include "luad/script.h"
 
 namespace luad {
@@ -21,9 +22,6 @@ inline std::string_view ToStringView(lua_State* L, int index) {
 
 // The most text that one message, log line or piece of output holds.
 inline constexpr size_t kMaxTextBytes = 64 * kKiB;
-
-// The first `most` bytes of `text` or a little less, so as not to cut a UTF-8 character.
-std::string_view Clip(std::string_view text, size_t most = kMaxTextBytes);
 
 // `text` if it fits in kMaxTextBytes, and otherwise its start with a note of the cut.
 std::string Shortened(std::string_view text);

@@ -48,6 +48,7 @@ void* Heap::Allocate(void* heap, void* block, size_t old_size, size_t new_size) 
   Owner& owner = tag != nullptr ? *tag->owner : *self.payer_;
   const size_t before = tag != nullptr ? old_size + sizeof(Tag) : 0;
   const size_t after = new_size + sizeof(Tag);
+  if (after < sizeof(Tag)) return nullptr;  // It has overflowed.
   if (after > before) {
     const size_t growth = after - before;
     if (owner.Covers(growth) && self.refused_by_ == nullptr && !owner.ended_) [[likely]] {

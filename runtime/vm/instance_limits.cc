@@ -125,14 +125,15 @@ void Instance::LogUnjoined() {
 void Instance::LogCleanupError(const Task& task, std::string_view message) {
   constexpr size_t kMostLogged = 10;
   if (++cleanup_errors_ > kMostLogged) return;
-  LogError(
-      fmt::format("{} failed while it was being cancelled: {}", TaskName(task), Clip(message)));
+  LogError(fmt::format("{} failed while it was being cancelled: {}", TaskName(task),
+                       Shortened(message)));
 }
 
 // Outside a task nothing can be set aside, so these lines are few, and ignore a request to pause.
 void Instance::LogError(std::string_view text) {
-  script_->Tell(
-      [text](ScriptObserver& observer) { return observer.OnLog(LogLevel::kError, Clip(text)); });
+  script_->Tell([text](ScriptObserver& observer) {
+    return observer.OnLog(LogLevel::kError, Shortened(text));
+  });
 }
 
 }  // namespace luad

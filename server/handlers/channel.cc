@@ -52,12 +52,8 @@ class ChannelHandler : public HandlerOf<Request> {
   // To be called when a transfer has answered kPending.
   void Wait() {
     if (!reason_to_stop_.ok()) return GiveUp(reason_to_stop_);
-    if (timeout_ == kForever) return;
-    const Duration timeout = std::exchange(timeout_, kForever);  // It covers all of the waits.
-    this->call().After(timeout, [this, timeout] {
-      GiveUp(absl::DeadlineExceededError(
-          fmt::format("timed out after {} of waiting for the channel", FormatDuration(timeout))));
-    });
+    waiting_since_ = std::chrono::steady_clock::now();
+    if (timeout_ != kForever && !std::exchange(timing_, true)) CheckTimeoutAfter(timeout_);
   }
 
   [[nodiscard]] const Host& host() const { return host_; }
@@ -65,6 +61,16 @@ class ChannelHandler : public HandlerOf<Request> {
   [[nodiscard]] bool client_gone() const { return client_gone_; }
 
  private:
+  // The timeout is for each wait, so that a batch can go at a slow receiver's pace.
+  void CheckTimeoutAfter(Duration delay) {
+    this->call().After(delay, [this] {
+      const Duration left = timeout_ - (std::chrono::steady_clock::now() - waiting_since_);
+      if (left > Duration::zero()) return CheckTimeoutAfter(left);
+      GiveUp(absl::DeadlineExceededError(
+          fmt::format("timed out after {} of waiting for the channel", FormatDuration(timeout_))));
+    });
+  }
+
   // If it is too late to withdraw, OnTransfer follows.
   void GiveUp(const absl::Status& reason) {
     reason_to_stop_ = reason;
@@ -74,6 +80,8 @@ class ChannelHandler : public HandlerOf<Request> {
   const Host& host_;
   std::unique_ptr<ChannelPort> port_;
   Duration timeout_ = kForever;
+  std::chrono::steady_clock::time_point waiting_since_;
+  bool timing_ = false;
   absl::Status reason_to_stop_;
   bool client_gone_ = false;
 };

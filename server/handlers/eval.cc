@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "common/utf8.h"
 #include "server/handlers/script.h"
-#include "server/utf8.h"
 
 namespace luad::server {
 namespace {

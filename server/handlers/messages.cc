@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "absl/time/time.h"
+#include "common/utf8.h"
 #include "server/plain.h"
-#include "server/utf8.h"
 
 namespace luad::server {
 namespace {

@@ -17,10 +17,10 @@
 #include <string>
 #include <utility>
 
+#include "common/utf8.h"
 #include "server/rpc/grpc_service.h"
 #include "server/rpc/grpc_tag.h"
 #include "server/rpc/handler.h"
-#include "server/utf8.h"
 
 namespace luad::server {
 

@@ -5,7 +5,7 @@
 
 #include <optional>
 
-#include "server/utf8.h"
+#include "common/utf8.h"
 
 namespace luad::server {
 namespace {

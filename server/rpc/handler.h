@@ -36,7 +36,7 @@ class Call {
   // Runs `work` on the network thread, in the order of posting.
   virtual void Post(std::function<void()> work) = 0;
 
-  // Runs `work` after `delay`. A call has one timer, which is set at most once.
+  // Runs `work` after `delay`. A call has one timer, which only `work` may set again.
   virtual void After(Duration delay, std::function<void()> work) = 0;
 
   // Queues a message on a stream of replies. Wait for OnWritten to go at the client's pace.

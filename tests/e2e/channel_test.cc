@@ -80,6 +80,12 @@ TEST_F(Channel, ATimeoutSaysHowManyValuesWereQueued) {
   EXPECT_TRUE(Fails(Poll(), Code::kDeadlineExceeded, "timed out"));
 }
 
+TEST_F(Channel, ATimeoutStartsAgainWithEachValue) {
+  RpcCall receiver = api_.Start("Eval", Script(R"(
+    for _ = 1, 6 do task.sleep(0.25) channel.open("c"):recv() end)"));
+  EXPECT_EQ(api_.Send(Batch(1030, R"({"channel": "c", "timeout": "1s"})")), absl::OkStatus());
+}
+
 TEST_F(Channel, ASendPastItsDeadlineIsWithdrawn) {
   EXPECT_EQ(api_.Send(Batch(1024)), absl::OkStatus());
   EXPECT_EQ(api_.Start("Send", Batch(1), 200ms).Finish().code(), Code::kDeadlineExceeded);

@@ -6,11 +6,11 @@
 #include <limits>
 #include <random>
 
+#include "common/utf8.h"
 #include "server/handlers/backlog.h"
 #include "server/machine.h"
 #include "server/plain.h"
 #include "server/rpc/server.h"
-#include "server/utf8.h"
 #include "tests/e2e/api.h"
 
 namespace luad::server {

@@ -4,7 +4,9 @@ local test, equal, raises = check.test, check.equal, check.raises
 -- Each place calls `wait` from inside, and gives "done".
 local places = {
   pcall = function(wait) return select(2, pcall(function() wait() return "done" end)) end,
-  generator = function(wait) return coroutine.wrap(function() wait() coroutine.yield("done") end)() end,
+  generator = function(wait)
+    return coroutine.wrap(function() wait() coroutine.yield("done") end)()
+  end,
   sort = function(wait)
     local list = { "n", "e", "d", "o" }
     local rank = { d = 1, o = 2, n = 3, e = 4 }
@@ -16,7 +18,8 @@ local places = {
     return tostring(setmetatable({}, { __tostring = function() wait() return "done" end }))
   end,
   index = function(wait)
-    return table.concat(setmetatable({}, { __index = function() wait() return "done" end }), "", 1, 1)
+    local list = setmetatable({}, { __index = function() wait() return "done" end })
+    return table.concat(list, "", 1, 1)
   end,
   handler = function(wait) return select(2, xpcall(error, function() wait() return "done" end)) end,
   reader = function(wait)
@@ -59,7 +62,8 @@ test("a wait in any place lets other tasks run, and can be timed out", function(
     equal({ name, place(function() assert(c:recv()) end) }, { name, "done" })
     c:close()
     feeder:join()
-    equal({ name, task.timeout(0.002, place, function() task.sleep(60) end) }, { name, false, "timeout" })
+    local finished, reason = task.timeout(0.002, place, function() task.sleep(60) end)
+    equal({ name, finished, reason }, { name, false, "timeout" })
   end
 end)
 
@@ -84,9 +88,11 @@ end)
 
 test("a module whose top level sleeps loads once for two tasks", function()
   local loads = 0
-  package.preload.sleepy = load("local count = ... return function() count() task.sleep(0.01) return {} end")(
-    function() loads = loads + 1 end
-  )
+  function package.preload.sleepy()
+    loads = loads + 1
+    task.sleep(0.01)
+    return {}
+  end
   local function get() return (require("sleepy")) end
   local both = task.all({ get, get })
   assert(type(both[1]) == "table" and both[1] == both[2])

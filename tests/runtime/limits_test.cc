@@ -68,8 +68,9 @@ TEST_F(LimitsTest, NothingSwallowsTheMemoryLimit) {
            "while true do task.spawn(coroutine.wrap(task.sleep), 60) task.yield() end",
            "local t = {} while true do t[#t + 1] = channel.new() end",
            "local c, s = channel.new(1e9), ('x'):rep(1e5) while true do c:send(s) end",
-           "local c, s = channel.new(), ('x'):rep(1e5) for _ = 1, 999 do task.spawn(c.send, c, s) "
-           "end task.sleep(60)",
+           R"(local c, s = channel.new(), ("x"):rep(1e5)
+              for _ = 1, 999 do task.spawn(c.send, c, s) end
+              task.sleep(60))",
            "local function f() return 1 + f() end f()",
        }) {
     EXPECT_EQ(Transcript("pcall(function() " + hog + " end) print('survived')",

@@ -99,14 +99,31 @@ TEST_F(PatchTest, TicksReachWhicheverCoroutineRuns) {
   for (const char* source : {
            "coroutine.wrap(function() coroutine.wrap(function() while true do end end)() end)()",
            "coroutine.wrap(print)('') while true do end",
-           "local co = coroutine.create(function() "
-           "local _ <close> = setmetatable({}, {__close = function() while true do end end}) "
-           "coroutine.yield() end) coroutine.resume(co) coroutine.close(co)",
+           R"(local co = coroutine.create(function()
+                local _ <close> = setmetatable({}, {__close = function() while true do end end})
+                coroutine.yield()
+              end)
+              coroutine.resume(co)
+              coroutine.close(co))",
            "coroutine.close(coroutine.create(print)) while true do end",
            "local function f(n) if n == 0 then while true do end end f(n - 1) end f(400000)",
        }) {
     EXPECT_EQ(Start(source, {.cpu = 300ms})->kind(), "cpu") << source;
   }
+}
+
+// After its first wait, a task yields by returning from a plain call, and by longjmp from any
+// other.
+TEST_F(PatchTest, AWaitResumesFromEveryKindOfCall) {
+  EXPECT_EQ(Transcript(R"(
+    local c = channel.new()
+    task.spawn(function() for i = 1, 9 do task.yield() c:send(i) end c:close() end)
+    local callable = setmetatable({}, {__call = function() return c:recv() end})
+    local indexed = setmetatable({}, {__index = c:each()})
+    local function tail() return c:recv() end
+    print(c:recv(), (c:recv()), tail(), callable(), indexed.x, select(2, pcall(c.recv, c)), c:recv())
+    for i in c:each() do print(i) end)"),
+            "1\t2\t3\t4\t5\t6\t7\n8\n9\n");
 }
 
 }  // namespace
