@@ -152,6 +152,8 @@ class Luactl {
     if (!IsRpcError(error)) return message;
     switch (error.code()) {
       case absl::StatusCode::kUnavailable:
+        // A daemon that stops says so itself, and gRPC gives the same code when there is none.
+        if (message.starts_with("the daemon is shutting down")) return message;
         return fmt::format("cannot reach a daemon at {}; is luad running there?\n{}",
                            target_.address, message);
       case absl::StatusCode::kUnauthenticated:

@@ -39,9 +39,12 @@ endif()
 file(GLOB lua_sources ${lua_dir}/src/*.c)
 list(FILTER lua_sources EXCLUDE REGEX "/luac?\\.c$")
 
+# The patch changes no header, so these serve for any Lua 5.4.
+add_library(luad_lua_headers INTERFACE)
+target_include_directories(luad_lua_headers SYSTEM INTERFACE ${lua_dir}/src)
+
 # As C, not C++: a yield would become a throw, some fifty times slower.
 add_library(luad_lua STATIC ${lua_sources} ${lua_patch_dir}/hooks.c)
-target_include_directories(luad_lua SYSTEM PUBLIC ${lua_dir}/src)
 target_include_directories(luad_lua PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_definitions(luad_lua
   PUBLIC "LUA_USER_H=\"runtime/patch/hooks.h\""
@@ -50,4 +53,4 @@ if(LUAD_SANITIZE)
   target_compile_definitions(luad_lua PRIVATE LUAI_ASSERT)
   target_compile_options(luad_lua PRIVATE -UNDEBUG)
 endif()
-target_link_libraries(luad_lua PUBLIC m)
+target_link_libraries(luad_lua PUBLIC luad_lua_headers m)

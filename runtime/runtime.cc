@@ -12,6 +12,7 @@
 #include "runtime/sandbox/script_main.h"
 #include "runtime/vm/context.h"
 #include "runtime/vm/instance.h"
+#include "runtime/vm/pooled_vm.h"
 
 namespace luad {
 namespace {
@@ -54,7 +55,7 @@ absl::Status Prepare(ScriptSpec& spec, const RuntimeLimits& limits) {
 class SandboxedRuntime final : public Runtime {
  public:
   explicit SandboxedRuntime(RuntimeOptions options)
-      : context_(std::move(options)), main_vm_(context_) {}
+      : context_(std::move(options), Pool::Turns::kShort), main_vm_(context_) {}
 
   ~SandboxedRuntime() override {
     Shutdown();
@@ -76,7 +77,8 @@ class SandboxedRuntime final : public Runtime {
       }
       scripts_.emplace(script.get(), script);
     }
-    Instance::Launch(main_vm_, script, ScriptMain);
+    Vm& vm = script->spec().isolated ? PooledVm::NewFor(*script) : main_vm_.vm();
+    Instance::Create(vm, script, ScriptMain).Launch();
     return script;
   }
 
@@ -106,7 +108,7 @@ class SandboxedRuntime final : public Runtime {
   }
 
   Context context_;
-  Vm main_vm_;
+  PooledVm main_vm_;
   std::mutex mutex_;
   std::condition_variable all_ended_;
   absl::flat_hash_map<RunningScript*, std::shared_ptr<RunningScript>> scripts_;

@@ -127,6 +127,8 @@ SettingGroup SharedSettings(RuntimeLimits& runtime, RpcLimits& rpc) {
           {
               Size("total-memory", runtime.memory_bytes, "Memory of all scripts"),
               Count("max-scripts", runtime.scripts, "Scripts at once"),
+              Count("max-workers", runtime.workers, "Workers at once"),
+              Count("max-workers-per-script", runtime.workers_per_script, "The same in one script"),
               Size("max-source", runtime.source_bytes, "A script's source with its modules"),
               Size("max-value", runtime.value.bytes, "One value"),
               Count("max-value-depth", runtime.value.depth, "Levels of nesting in a value", 200),

@@ -80,6 +80,7 @@ void RunOptions::Declare(CommandLine& line) {
   line.Duration("--cpu", cpu_, "Limit on time spent computing, such as 500ms or 1m");
   line.Size("--memory", memory_bytes_, "Limit on live data, such as 64MiB");
   line.Duration("--timeout", timeout_, "Limit on time on the clock");
+  line.Flag("--isolated", isolated_, "Run in a VM of its own, and not in the daemon's main VM");
   line.Flag("--json", json_, "Read each ARG as JSON, @FILE, @- or a bare word");
   line.Rest("ARG", args_, "Strings that the script finds in ... and arg");
 }
@@ -88,6 +89,7 @@ absl::Status RunOptions::AddTo(v1::ScriptRequest& request) const {
   if (cpu_) *request.mutable_limits()->mutable_cpu() = ToProto(*cpu_);
   if (memory_bytes_) request.mutable_limits()->set_memory(*memory_bytes_);
   if (timeout_) *request.mutable_limits()->mutable_timeout() = ToProto(*timeout_);
+  request.set_isolated(isolated_);
 
   std::vector<std::string> values;
   for (const std::string& arg : args_) {

@@ -36,6 +36,7 @@ class RunOptions {
   std::optional<std::chrono::nanoseconds> cpu_;
   std::optional<uint64_t> memory_bytes_;
   std::optional<std::chrono::nanoseconds> timeout_;
+  bool isolated_ = false;
   bool json_ = false;
   std::vector<std::string> args_;
 };

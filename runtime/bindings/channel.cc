@@ -21,24 +21,19 @@ struct Handle final : Resource {
 
 // Pushes a handle that is still empty, so that the channel is never owned by a local during a
 // raise.
-Handle& NewHandle(lua_State* L) {
-  auto& handle = NewUserdata<Handle>(L, Kind::kChannel);
-  Instance::Current(L).Hold(handle);
-  return handle;
-}
+Handle& NewHandle(lua_State* L) { return PushHandle<Handle>(L, Kind::kChannel); }
 
 const std::shared_ptr<Channel>* ToChannel(lua_State* L, int index) {
-  const auto* handle = static_cast<Handle*>(Vm::Of(L).ToKind(L, index, Kind::kChannel));
-  return handle != nullptr ? &handle->channel : nullptr;
+  const auto* handle = FromHandle<Handle>(L, index, Kind::kChannel);
+  // In a host, another finalizer can still reach a handle that has been finalized.
+  return handle != nullptr && handle->channel ? &handle->channel : nullptr;
 }
 
 void PushChannel(lua_State* L, const std::shared_ptr<Channel>& channel) {
   NewHandle(L).channel = channel;
 }
 
-Channel& CheckChannel(lua_State* L, int index = 1) {
-  return *CheckUserdata<Handle>(L, index, Kind::kChannel, "channel").channel;
-}
+Channel& CheckChannel(lua_State* L) { return *Expect(L, 1, ToChannel(L, 1), "channel"); }
 
 Wait::Source SourceOf(const Channel& channel) {
   return channel.named() ? Wait::Source::kOutside : Wait::Source::kScript;
@@ -52,6 +47,12 @@ std::string Name(const Channel& channel) {
 class ChannelWait : public Wait, public Transfer {
  protected:
   using Wait::Wait;
+
+  // Nothing has moved, so nothing is lost if a task that has to stop does so here.
+  int PushClosed(lua_State* L) {
+    if (task().must_stop()) task().RaiseStop(L);
+    return PushExpected(L, "closed");
+  }
 
  private:
   void Wake() final { Complete(); }
@@ -84,7 +85,7 @@ class SendWait final : public ChannelWait {
   bool Withdraw(Cause /*cause*/) override { return target_.WithdrawSend(ticket_); }
 
   int Finish(lua_State* L) override {
-    if (result == TransferResult::kClosed) return PushExpected(L, "closed");
+    if (result == TransferResult::kClosed) return PushClosed(L);
     if (result == TransferResult::kNoMemory) {
       const size_t limit = Vm::Of(L).context().options.limits.named_channel_bytes;
       return luaL_error(L, "named channels together hold their limit of %I bytes",
@@ -111,8 +112,9 @@ class ReceivingWait : public ChannelWait {
   // Pushes the value, or nil and "closed". A value that the task is stopped short of goes back.
   int PushReceived(lua_State* L) {
     constexpr size_t kCannotBeInterruptedBytes = 16;
-    if (result == TransferResult::kClosed) return PushExpected(L, "closed");
-    const bool doomed = task().must_stop() && task().instance().aborting();
+    if (result == TransferResult::kClosed) return PushClosed(L);
+    // Others outside the script may still want what a script that is ending would only drop.
+    const bool doomed = task().must_stop() && task().instance().aborting() && channel->named();
     if (doomed || value.packed.size() > kCannotBeInterruptedBytes) {
       undelivered_ = channel->shared_from_this();
     }
@@ -189,7 +191,7 @@ class SelectWait final : public ReceivingWait {
   };
 
   static Channel& At(lua_State* L, int index) {
-    return *static_cast<Handle*>(lua_touserdata(L, index))->channel;
+    return *(*static_cast<Handle**>(lua_touserdata(L, index)))->channel;
   }
 
   void LeaveLines() {
@@ -314,8 +316,7 @@ int Equal(lua_State* L) {
 
 constexpr luaL_Reg kMethods[] = {
     {"send", Send}, {"recv", Receive}, {"each", Each}, {"close", Close}, {}};
-constexpr luaL_Reg kMetamethods[] = {
-    {"__close", Close}, {"__len", Length}, {"__eq", Equal}, {"__gc", Destroy<Handle>}, {}};
+constexpr luaL_Reg kMetamethods[] = {{"__close", Close}, {"__len", Length}, {"__eq", Equal}, {}};
 constexpr luaL_Reg kFunctions[] = {{"new", New}, {"open", Open}, {"select", Select}, {}};
 
 }  // namespace

@@ -68,15 +68,27 @@ int IsYieldable(lua_State* L) {
   return 1;
 }
 
-constexpr luaL_Reg kGuards[] = {{"resume", Resume}, {"close", Close},
-                                {"yield", Yield},   {"running", Running},
-                                {"status", Status}, {"isyieldable", IsYieldable}};
+// A host's finalizers may use coroutines too.
+template <lua_CFunction kGuard>
+int InTask(lua_State* L) {
+  return luad_intask(L) ? kGuard(L) : CallStock(L);
+}
+
+constexpr luaL_Reg kGuards[] = {{"resume", InTask<Resume>}, {"close", InTask<Close>},
+                                {"yield", InTask<Yield>},   {"running", InTask<Running>},
+                                {"status", InTask<Status>}, {"isyieldable", InTask<IsYieldable>}};
 
 }  // namespace
 
 void GuardCoroutineLibrary(lua_State* L) {
+  const int library = lua_gettop(L);
   for (const luaL_Reg& guard : kGuards) {
     lua_getfield(L, -1, guard.name);
+    // A host's debugger may have wrapped it already, and only Lua's own can be called directly.
+    if (!lua_iscfunction(L, -1) || lua_getupvalue(L, -1, 1) != nullptr) {
+      lua_settop(L, library);
+      continue;
+    }
     lua_pushcclosure(L, guard.func, 1);
     lua_setfield(L, -2, guard.name);
   }

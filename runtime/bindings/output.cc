@@ -101,8 +101,10 @@ double CheckAmount(lua_State* L, int index) {
 int Progress(lua_State* L) {
   const double done = CheckAmount(L, 1);
   const double total = lua_isnoneornil(L, 2) ? 0 : CheckAmount(L, 2);
-  Instance::Current(L).script().Tell(
-      [=](ScriptObserver& observer) { observer.OnProgress(done, total); });
+  Instance::Current(L).script().Tell([=](ScriptObserver& observer) {
+    observer.OnProgress(done, total);
+    return Flow::kContinue;
+  });
   return 0;
 }
 

@@ -41,22 +41,13 @@ class JoinWait final : public Wait, private TaskWatcher {
   Task& joined_;
 };
 
-Task& CheckTask(lua_State* L) { return CheckUserdata<Task>(L, 1, Kind::kTask, "task"); }
+Task& CheckTask(lua_State* L) {
+  return Expect(L, 1, static_cast<Task*>(Vm::Of(L).ToKind(L, 1, Kind::kTask)), "task");
+}
 
 int Spawn(lua_State* L) {
-  const int arguments = lua_gettop(L) - 1;
-  lua_State* thread = lua_tothread(L, 1);
-  if (thread == nullptr) {
-    luaL_argexpected(L, lua_isfunction(L, 1), 1, "function or coroutine");
-  } else {
-    lua_Debug frame;
-    const bool unstarted =
-        lua_status(thread) == LUA_OK && !lua_getstack(thread, 0, &frame) && lua_gettop(thread) == 1;
-    luaL_argcheck(L, unstarted, 1, "the coroutine has already started");
-    lua_xmove(thread, L, 1);
-    lua_insert(L, 2);
-  }
-  Task::Spawn(L, arguments, thread);
+  luaL_checkany(L, 1);
+  SpawnTask(L, lua_gettop(L) - 1);
   return 1;
 }
 
@@ -112,7 +103,24 @@ constexpr luaL_Reg kFunctions[] = {{"spawn", Spawn},         {"sleep", Sleep},  
 
 }  // namespace
 
+void SpawnTask(lua_State* L, int arguments) {
+  const int body = lua_gettop(L) - arguments;
+  lua_State* thread = lua_tothread(L, body);
+  if (thread == nullptr) {
+    luaL_argexpected(L, lua_isfunction(L, body), body, "function or coroutine");
+  } else {
+    lua_Debug frame;
+    const bool unstarted =
+        lua_status(thread) == LUA_OK && !lua_getstack(thread, 0, &frame) && lua_gettop(thread) == 1;
+    luaL_argcheck(L, unstarted, body, "the coroutine has already started");
+    lua_xmove(thread, L, 1);
+    lua_insert(L, body + 1);
+  }
+  Task::Spawn(L, arguments, thread);
+}
+
 void PushTaskModule(lua_State* L) {
+  DefineResources(L);
   DefineKind(L, Kind::kTask, "task", kMethods, kMetamethods);
   lua_pop(L, 1);
   lua_newtable(L);

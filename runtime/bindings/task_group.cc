@@ -1,8 +1,10 @@
 #include "runtime/bindings/task_group.h"
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
+#include "runtime/bindings/list.h"
 #include "runtime/vm/instance.h"
 
 namespace luad {
@@ -11,7 +13,7 @@ namespace {
 // A stop is passed down to the children by recursion.
 constexpr int kMaxDepth = 200;
 
-enum class Mode : uint8_t { kAll, kRace, kTimeout };
+enum class Mode : uint8_t { kAll, kRace, kTimeout, kFork };
 
 // The children's handles are in a list at this index of the binding's stack.
 constexpr int kHandles = 1;
@@ -29,23 +31,26 @@ class GroupWait final : public Wait {
   ~GroupWait() override { StopChildren(&Task::Cancel); }
 
   // Replaces a function and its arguments with nothing, and starts them as a child.
-  void Add(lua_State* L, int arguments) {
+  Task& Add(lua_State* L, int arguments) {
     Task& child = Task::Spawn(L, arguments);
     child.depth = task().depth + 1;
     child.Watch(children_.emplace_back(*this, child));
     ++running_;
     lua_rawseti(L, kHandles, static_cast<lua_Integer>(children_.size()));
+    return child;
   }
 
   [[nodiscard]] std::string Describe() const override {
-    if (mode_ == Mode::kTimeout) return "in task.timeout";
-    return mode_ == Mode::kAll ? "in task.all" : "in task.race";
+    static constexpr std::array kNames = {"task.all", "task.race", "task.timeout", "thread.fork"};
+    return std::string("in ") + kNames[static_cast<size_t>(mode_)];
   }
 
  private:
   struct Child final : TaskWatcher {
     Child(GroupWait& owner, Task& started) : group(owner), task(started) {}
     void OnTaskEnd(Task& /*task*/) override { group.OnChildEnd(*this); }
+    // A fork's worker may wait for ever for a side that has failed, which must not hide the error.
+    [[nodiscard]] bool TakesError() const override { return group.mode_ != Mode::kFork; }
 
     GroupWait& group;
     Task& task;
@@ -53,8 +58,12 @@ class GroupWait final : public Wait {
 
   void OnChildEnd(Child& child) {
     task().ShareGrace(child.task);
-    if (decider_ == nullptr &&
-        (mode_ != Mode::kAll || child.task.status() != Task::Status::kDone)) {
+    const Task::Status status = child.task.status();
+    if (mode_ == Mode::kFork) {
+      // A cancelled worker means a cancelled fork, even if the caller's side had finished.
+      if (status == Task::Status::kCancelled) decider_ = &child;
+      if (decider_ == nullptr) decider_ = children_.data();
+    } else if (decider_ == nullptr && (mode_ != Mode::kAll || status != Task::Status::kDone)) {
       decider_ = &child;
       StopChildren(&Task::Cancel);
     }
@@ -125,7 +134,8 @@ class GroupWait final : public Wait {
 GroupWait& BeginGroup(lua_State* L, Mode mode, size_t size) {
   Task& parent = Task::Current(L);
   if (parent.depth >= kMaxDepth) {
-    luaL_error(L, "task.all, race and timeout are nested more than %d deep", kMaxDepth);
+    luaL_error(L, "task.all, race, timeout and thread.fork are nested more than %d deep",
+               kMaxDepth);
   }
   lua_createtable(L, static_cast<int>(size), 0);
   lua_replace(L, kHandles);
@@ -134,19 +144,9 @@ GroupWait& BeginGroup(lua_State* L, Mode mode, size_t size) {
 
 int RunList(lua_State* L, Mode mode) {
   constexpr int kFunctions = 2;
-  luaL_checktype(L, 1, LUA_TTABLE);
+  const lua_Integer size = CheckList(L, 1, LUA_TFUNCTION);
   lua_settop(L, 1);
   lua_pushvalue(L, 1);
-  // Counting every key catches a table of named functions, which would otherwise run nothing.
-  lua_Integer size = 0;
-  for (lua_pushnil(L); lua_next(L, kFunctions); lua_pop(L, 1), ++size) luad_poll(L);
-  for (lua_Integer i = 1; i <= size; ++i, lua_pop(L, 1)) {
-    luad_poll(L);
-    if (lua_rawgeti(L, kFunctions, i) == LUA_TFUNCTION) continue;
-    luaL_argerror(L, 1,
-                  lua_pushfstring(L, "a list of functions expected, but item %I is %s", i,
-                                  luaL_typename(L, -1)));
-  }
   luaL_argcheck(L, size > 0 || mode == Mode::kAll, 1, "the list is empty");
 
   GroupWait& group = BeginGroup(L, mode, static_cast<size_t>(size));
@@ -163,6 +163,20 @@ int RunList(lua_State* L, Mode mode) {
 int TaskAll(lua_State* L) { return RunList(L, Mode::kAll); }
 
 int TaskRace(lua_State* L) { return RunList(L, Mode::kRace); }
+
+int RunFork(lua_State* L, void (*start_worker)(lua_State* L, int argument)) {
+  constexpr int kAwait = 2;
+  constexpr int kArgument = 3;
+  lua_pushvalue(L, 1);
+  GroupWait& group = BeginGroup(L, Mode::kFork, 2);
+  group.Add(L, 0);
+  lua_pushvalue(L, kAwait);
+  lua_pushvalue(L, kArgument);
+  Task& awaiting = group.Add(L, 1);
+  start_worker(L, kArgument);
+  awaiting.RunEvenIfCancelled();
+  return group.Suspend(L);
+}
 
 int TaskTimeout(lua_State* L) {
   // Even with no time at all, the function gets to start.

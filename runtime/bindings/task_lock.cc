@@ -30,7 +30,7 @@ class LockWait final : public Wait, public ListItem<LockWait> {
   Lock& lock_;
 };
 
-class Lock final : private TaskWatcher {
+class Lock final : public Resource, private TaskWatcher {
  public:
   [[nodiscard]] bool held() const { return held_; }
   // Null also if the holder has ended.
@@ -42,12 +42,17 @@ class Lock final : private TaskWatcher {
     task.Watch(*this);
   }
 
+  // Its holder must not keep a link to a lock that is freed.
+  void Release() override {
+    TaskWatcher::unlink();
+    holder_ = nullptr;
+  }
+
   void Enqueue(LockWait& wait) { waiters_.push_back(wait); }
 
-  void Release() {
-    unlink();
+  void Unlock() {
+    Release();
     held_ = false;
-    holder_ = nullptr;
     if (LockWait* next = PopFront(waiters_)) {
       GiveTo(next->task());
       next->Complete();
@@ -58,7 +63,7 @@ class Lock final : private TaskWatcher {
   // A task can be stopped between `acquire` and the <close> that would release the lock.
   void OnTaskEnd(Task& task) override {
     holder_ = nullptr;
-    if (task.status() != Task::Status::kDone) Release();
+    if (task.status() != Task::Status::kDone) Unlock();
   }
 
   [[nodiscard]] bool TakesError() const override { return false; }
@@ -73,7 +78,7 @@ std::string LockWait::Describe() const {
   return "for a lock held by " + (holder != nullptr ? TaskName(*holder) : "a task that has ended");
 }
 
-Lock& CheckLock(lua_State* L) { return CheckUserdata<Lock>(L, 1, Kind::kLock, "lock"); }
+Lock& CheckLock(lua_State* L) { return Expect(L, 1, FromHandle<Lock>(L, 1, Kind::kLock), "lock"); }
 
 int Acquire(lua_State* L) {
   Lock& lock = CheckLock(L);
@@ -96,24 +101,24 @@ bool MayRelease(lua_State* L, const Lock& lock) {
 int Release(lua_State* L) {
   Lock& lock = CheckLock(L);
   if (!MayRelease(L, lock)) return luaL_error(L, "this task does not hold the lock");
-  lock.Release();
+  lock.Unlock();
   return 0;
 }
 
 int Close(lua_State* L) {
-  if (Lock& lock = CheckLock(L); MayRelease(L, lock)) lock.Release();
+  if (Lock& lock = CheckLock(L); MayRelease(L, lock)) lock.Unlock();
   return 0;
 }
 
 constexpr luaL_Reg kMethods[] = {{"acquire", Acquire}, {"release", Release}, {}};
-constexpr luaL_Reg kMetamethods[] = {{"__close", Close}, {"__gc", Destroy<Lock>}, {}};
+constexpr luaL_Reg kMetamethods[] = {{"__close", Close}, {}};
 
 }  // namespace
 
 void DefineLock(lua_State* L) { DefineKind(L, Kind::kLock, "lock", kMethods, kMetamethods); }
 
 int NewLock(lua_State* L) {
-  NewUserdata<Lock>(L, Kind::kLock);
+  PushHandle<Lock>(L, Kind::kLock);
   return 1;
 }
 

@@ -4,9 +4,8 @@
 
 #include <lua.hpp>
 #include <new>
-#include <utility>
 
-#include "runtime/vm/vm.h"
+#include "runtime/vm/instance.h"
 
 namespace luad {
 
@@ -27,25 +26,53 @@ inline void DefineKind(lua_State* L, Kind kind, const char* name, const luaL_Reg
   Vm::Of(L).SetMetatable(L, kind);
 }
 
-// Pushes a new T. If T has a destructor, its kind needs Destroy<T> as __gc.
-template <typename T, typename... Arguments>
-T& NewUserdata(lua_State* L, Kind kind, Arguments&&... arguments) {
-  T* object = new (lua_newuserdatauv(L, sizeof(T), 0)) T(std::forward<Arguments>(arguments)...);
+// Lets PushResource work. Call it once for a VM.
+inline void DefineResources(lua_State* L) {
+  lua_createtable(L, 0, 1);
+  lua_pushcfunction(L, [](lua_State* state) {
+    auto& resource = *static_cast<Resource*>(lua_touserdata(state, 1));
+    resource.unlink();
+    resource.Release();
+    return 0;
+  });
+  lua_setfield(L, -2, "__gc");
+  Vm::Of(L).SetMetatable(L, Kind::kResource);
+}
+
+// Pushes a new T, whose first base must be Resource. It is released when it is collected or its
+// instance ends, and no destructor runs. Scripts must never see it.
+template <typename T>
+T& PushResource(lua_State* L) {
+  Instance& instance = Instance::Current(L);
+  T* resource = new (lua_newuserdatauv(L, sizeof(T), 0)) T();
+  instance.vm().SetKind(L, Kind::kResource);
+  instance.Hold(*resource);
+  return *resource;
+}
+
+// Pushes a handle to a new resource. The handle has no finalizer of its own, because a script could
+// then find it as a weak key after that had run.
+template <typename T>
+T& PushHandle(lua_State* L, Kind kind) {
+  auto* handle = static_cast<T**>(lua_newuserdatauv(L, sizeof(T*), 1));
+  *handle = &PushResource<T>(L);
+  lua_setiuservalue(L, -2, 1);
   Vm::Of(L).SetKind(L, kind);
-  return *object;
+  return **handle;
 }
 
+// The resource of the handle at `index`, or null if that is not of this kind.
 template <typename T>
-int Destroy(lua_State* L) {
-  static_cast<T*>(lua_touserdata(L, 1))->~T();
-  return 0;
+T* FromHandle(lua_State* L, int index, Kind kind) {
+  auto* handle = static_cast<T**>(Vm::Of(L).ToKind(L, index, kind));
+  return handle != nullptr ? *handle : nullptr;
 }
 
+// `object`, which was looked for in argument `index`. Raises if it is null.
 template <typename T>
-T& CheckUserdata(lua_State* L, int index, Kind kind, const char* name) {
-  void* object = Vm::Of(L).ToKind(L, index, kind);
+T& Expect(lua_State* L, int index, T* object, const char* name) {
   if (object == nullptr) luaL_typeerror(L, index, name);
-  return *static_cast<T*>(object);
+  return *object;
 }
 
 }  // namespace luad

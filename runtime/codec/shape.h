@@ -19,8 +19,10 @@ enum class Shape : uint8_t {
   kArrayIfEmpty,
 };
 
-// Prepares a VM for everything in this folder. Call it once. Can raise.
-void OpenShapes(lua_State* L);
+// Prepares a VM for everything in this folder. Call it once. Can raise. `push_home` pushes the
+// table in which the running script keeps its weak table, so that each pays for its own; without
+// it, that is the registry.
+void OpenShapes(lua_State* L, lua_CFunction push_home = nullptr);
 
 // The mark of the table at `index`.
 Shape GetShape(lua_State* L, int index);

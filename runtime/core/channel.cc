@@ -66,15 +66,24 @@ Channel::~Channel() {
 TransferResult Channel::Send(Ticket& ticket) {
   Transfer& sender = *ticket.transfer;
   Section section(*this);
-  if (closed_) return sender.result = TransferResult::kClosed;
+  const TransferResult result = sender.result = Offer(section, sender.value);
+  if (result == TransferResult::kPending) senders_.push_back(ticket);
+  return result;
+}
+
+TransferResult Channel::TrySend(Value& value) {
+  Section section(*this);
+  return Offer(section, value);
+}
+
+TransferResult Channel::Offer(Section& section, Value& value) {
+  if (closed_) return TransferResult::kClosed;
   if (Transfer* receiver = ClaimReceiver()) {
-    receiver->value = std::move(sender.value);
+    receiver->value = std::move(value);
     section.Complete(*receiver, TransferResult::kDone);
-    return sender.result = TransferResult::kDone;
+    return TransferResult::kDone;
   }
-  if (HasRoom()) return sender.result = Enqueue(sender.value);
-  senders_.push_back(ticket);
-  return TransferResult::kPending;
+  return HasRoom() ? Enqueue(value) : TransferResult::kPending;
 }
 
 bool Channel::WithdrawSend(Ticket& ticket) {

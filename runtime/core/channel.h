@@ -61,6 +61,8 @@ class Channel : public std::enable_shared_from_this<Channel> {
   [[nodiscard]] bool named() const { return !name_.empty(); }
 
   TransferResult Send(Ticket& ticket);
+  // The same without a wait: kPending means that the channel is full, and nothing was queued.
+  TransferResult TrySend(Value& value);
   // True if the send was still pending, and now never completes.
   bool WithdrawSend(Ticket& ticket);
 
@@ -94,6 +96,7 @@ class Channel : public std::enable_shared_from_this<Channel> {
   [[nodiscard]] bool HasRoom() const;
   [[nodiscard]] bool HasValue() const { return !queue_.empty() || !senders_.empty(); }
   Transfer* ClaimReceiver();
+  TransferResult Offer(Section& section, Value& value);
   TransferResult Enqueue(Value& value);
   void Take(Section& section, Transfer& receiver);
 

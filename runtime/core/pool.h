@@ -1,8 +1,10 @@
-// A fixed set of OS threads on which any number of VMs take turns.
+// OS threads on which any number of VMs take turns.
 
 #pragma once
 
 #include <condition_variable>
+#include <cstdint>
+#include <memory>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -15,10 +17,26 @@ namespace luad {
 
 class Pool {
  public:
+  class Actor;
+
+  // Groups take turns, and so do the actors within one. A script therefore gets no more of the pool
+  // by starting more workers.
+  class Group : public ListItem<> {
+   public:
+    // An urgent group goes first, though never twice in a row on one thread while others wait.
+    explicit Group(bool urgent = false) : urgent_(urgent) {}
+
+   private:
+    friend class Pool;
+    List<Actor> runnable_;
+    const bool urgent_;
+  };
+
   // Something that runs on one of the threads at a time. It sleeps until its first mail.
   class Actor : public ListItem<>, private Timer, private Mailbox::Reader {
    public:
-    explicit Actor(Pool& pool) : pool_(pool), mailbox_(*this) {}
+    Actor(Pool& pool, std::shared_ptr<Group> group)
+        : pool_(pool), group_(std::move(group)), mailbox_(*this) {}
     virtual ~Actor() = default;
 
     Mailbox& mailbox() { return mailbox_; }
@@ -26,23 +44,34 @@ class Pool {
    private:
     friend class Pool;
 
-    // Runs for about a slice at most. Returns when the next turn is due if no mail comes.
+    // Returns when the next turn is due if no mail comes, or kAtOnce, or kRetire.
     virtual Instant RunTurn() = 0;
 
     void Wake() final;
     void Fire() final;
 
     Pool& pool_;
+    const std::shared_ptr<Group> group_;
     Mailbox mailbox_;
+    bool hands_over_ = false;  // The last time it woke another actor, it went to sleep right after.
   };
 
-  // What RunTurn returns when it has more to do.
   static constexpr Instant kAtOnce = Instant::min();
+  // The pool deletes the actor.
+  static constexpr Instant kRetire = kAtOnce + Duration(1);
 
-  explicit Pool(int threads);
+  enum class Turns : uint8_t {
+    // About a slice at most, so a fixed number of threads serves everybody.
+    kShort,
+    // A turn may compute or block for any time, so the pool grows until no actor has to wait.
+    kUnbounded,
+  };
+
+  // `threads` is for Turns::kShort.
+  Pool(Turns turns, int threads);
   ~Pool() { Stop(); }
 
-  // Waits for the turns under way, and gives no more. Actors may be destroyed after this.
+  // Returns when no actor is runnable, and gives no more turns. Those left may then be destroyed.
   void Stop();
 
  private:
@@ -53,13 +82,22 @@ class Pool {
   };
 
   void Work();
+  // Gives `actor` a turn, and returns the next one for this thread, or null.
+  Actor* Run(std::unique_lock<std::mutex>& lock, Actor& actor);
+  void Push(Actor& actor);
+  Actor* Pop();
+  [[nodiscard]] bool NextDeadlineIsWatched() const;
   void Idle(std::unique_lock<std::mutex>& lock, IdleThread& self);
+  void CallForHelp();
   void CallIdleThread();
+  void StartThread();
 
+  const Turns turns_;
   std::mutex mutex_;
-  List<Actor> runnable_;
+  List<Group> groups_;  // Those with a runnable actor.
   TimerQueue sleepers_;
   std::vector<IdleThread*> idle_;  // The last is called first: its caches are warm.
+  int on_their_way_ = 0;           // Threads that were called or started, and have not yet looked.
   bool stopping_ = false;
   std::vector<std::thread> threads_;
 };

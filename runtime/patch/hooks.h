@@ -19,18 +19,28 @@ struct luad_Control {
 
 #define luad_control(L) (*(struct luad_Control**)lua_getextraspace(L))
 
+#define luad_setcontrol(L, control) (luad_control(L) = (control))
+
+/* Whether the caller is part of a task. The sandbox has no finalizers, so it always is. */
+#define luad_intask(L) 1
+
 /* Belongs in every C loop whose length a script decides. */
 #define luad_poll(L) \
   (__builtin_expect(luad_control(L)->pending, 0) ? luad_control(L)->poll(L) : (void)0)
 
 /* Records that L executes from now on, and passes a pending request on to it. */
-#define luad_setrunning(L)         \
-  (luad_control(L)->running = (L), \
-   luad_control(L)->pending ? luad_interrupt(luad_control(L)) : (void)0)
+#define luad_setrunning(L)                     \
+  do {                                         \
+    struct luad_Control* c_ = luad_control(L); \
+    if (c_->poll == 0) break;                  \
+    c_->running = (L);                         \
+    if (c_->pending) luad_interrupt(c_);       \
+  } while (0)
 
-/* A state that no host controls is never interrupted. */
+/* A state that no host controls is never interrupted. All such states share this, and only read it.
+ */
 extern struct luad_Control luad_uncontrolled;
-#define luai_userstateopen(L) (luad_control(L) = &luad_uncontrolled)
+#define luai_userstateopen(L) luad_setcontrol(L, &luad_uncontrolled)
 
 /* Keys the hashes of numbers. It is set before main() and never changes. */
 extern unsigned long long luad_hashkey;
@@ -38,6 +48,9 @@ extern unsigned long long luad_hashkey;
 /* Has `poll` called at the next instruction or luad_poll. Safe in a signal handler, on the OS
  * thread that runs the VM. */
 void luad_interrupt(struct luad_Control* control);
+
+/* Has `poll` called at the next instruction of L, which is executing. */
+#define luad_trap(L) luad_interrupt(luad_control(L))
 
 /* Raises `message` past any message handler. Unlike lua_error, it may be called from `poll`. */
 __attribute__((noreturn)) void luad_raise(struct lua_State* L, const char* message);

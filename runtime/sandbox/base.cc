@@ -5,9 +5,9 @@
 
 #include "absl/strings/str_replace.h"
 #include "runtime/codec/shape.h"
-#include "runtime/sandbox/source.h"
 #include "runtime/vm/failure.h"
 #include "runtime/vm/instance.h"
+#include "runtime/vm/source.h"
 #include "runtime/vm/traceback.h"
 
 namespace luad {
@@ -116,7 +116,7 @@ int CollectGarbage(lua_State* L) {
   } else if (option == "incremental" || option == "generational") {
     lua_pushliteral(L, "incremental");
   } else {
-    if (option == "collect" && !instance.Collect(L)) instance.task().RaiseStop(L);
+    if (option == "collect") instance.Collect(L);
     lua_pushinteger(L, 0);
   }
   return 1;

@@ -5,10 +5,10 @@
 #include <fstream>
 
 #include "absl/strings/ascii.h"
-#include "runtime/sandbox/source.h"
 #include "runtime/vm/context.h"
 #include "runtime/vm/failure.h"
 #include "runtime/vm/instance.h"
+#include "runtime/vm/source.h"
 
 namespace luad {
 namespace {

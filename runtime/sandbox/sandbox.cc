@@ -1,4 +1,7 @@
-#include "runtime/sandbox/sandbox.h"
+// The environment in the daemon: everything that a script can reach.
+//
+// A VM builds one template of a script's globals, and each script gets its own copy of every table
+// in it. The one instance of an exclusive VM simply takes the template.
 
 #include <array>
 #include <cstring>
@@ -10,11 +13,13 @@
 #include "runtime/bindings/output.h"
 #include "runtime/bindings/task.h"
 #include "runtime/bindings/task_lock.h"
+#include "runtime/bindings/thread.h"
 #include "runtime/codec/shape.h"
 #include "runtime/sandbox/base.h"
 #include "runtime/sandbox/modules.h"
 #include "runtime/vm/context.h"
 #include "runtime/vm/embedded.h"
+#include "runtime/vm/environment.h"
 #include "runtime/vm/instance.h"
 
 namespace luad {
@@ -121,11 +126,16 @@ struct Copying {
   int loaded;
 };
 
-void OwnString(lua_State* L, const Copying& copying) {
-  lua_pushliteral(L, "");
-  lua_rawgeti(L, copying.from, kStringMetatable);
+void PushCopy(lua_State* L, const Copying& copying, int part) {
+  lua_rawgeti(L, copying.from, part);
+  if (copying.instance.vm().exclusive()) return;
   luad_clonetable(L, -1);
   lua_replace(L, -2);
+}
+
+void OwnString(lua_State* L, const Copying& copying) {
+  lua_pushliteral(L, "");
+  PushCopy(L, copying, kStringMetatable);
   lua_pushvalue(L, -3);
   lua_setfield(L, -2, "__index");
   lua_pushvalue(L, -1);
@@ -188,6 +198,7 @@ constexpr std::array kLibraries = {
     Library{"package", PushPackage, OwnPackage},
     Library{"task", PushTaskModule},
     Library{"channel", PushChannelModule},
+    Library{"thread", PushThreadModule},
     Library{"json", PushJson},
     Library{"log", PushLogModule},
     Library{"script", PushScriptModule, OwnScript},
@@ -202,8 +213,11 @@ void Publish(lua_State* L, const char* name, int globals, int loaded) {
 
 }  // namespace
 
-void OpenSandbox(lua_State* L) {
-  OpenShapes(L);
+void OpenEnvironment(lua_State* L) {
+  OpenShapes(L, [](lua_State* state) {
+    Instance::Current(state).anchors().PushTable(state);
+    return 1;
+  });
   lua_createtable(L, kFirstLibrary + kLibraries.size(), 0);
   const int parts = lua_gettop(L);
   PushBase(L);
@@ -248,19 +262,14 @@ void PushNewEnvironment(lua_State* L) {
   const int from = lua_gettop(L);
   const Copying copying = {
       .instance = Instance::Current(L), .from = from, .globals = from + 1, .loaded = from + 2};
-  const auto push_copy = [L, from](int part) {
-    lua_rawgeti(L, from, part);
-    luad_clonetable(L, -1);
-    lua_replace(L, -2);
-  };
-  push_copy(kGlobals);
-  push_copy(kLoaded);
+  PushCopy(L, copying, kGlobals);
+  PushCopy(L, copying, kLoaded);
   lua_pushvalue(L, copying.globals);
   Publish(L, "_G", copying.globals, copying.loaded);
 
   int part = kFirstLibrary;
   for (const Library& library : kLibraries) {
-    push_copy(part++);
+    PushCopy(L, copying, part++);
     if (library.make_own != nullptr) library.make_own(L, copying);
     Publish(L, library.name, copying.globals, copying.loaded);
   }
@@ -269,5 +278,10 @@ void PushNewEnvironment(lua_State* L) {
   lua_copy(L, copying.globals, from);
   lua_settop(L, from);
 }
+
+// A worker finds the script's modules by itself.
+void PushInheritance(lua_State* L) { lua_pushnil(L); }
+
+void Inherit(lua_State* L) { lua_pop(L, 1); }
 
 }  // namespace luad

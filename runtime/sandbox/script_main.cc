@@ -1,10 +1,10 @@
 #include "runtime/sandbox/script_main.h"
 
 #include "runtime/codec/pack.h"
-#include "runtime/sandbox/sandbox.h"
-#include "runtime/sandbox/source.h"
+#include "runtime/vm/environment.h"
 #include "runtime/vm/failure.h"
 #include "runtime/vm/instance.h"
+#include "runtime/vm/source.h"
 
 namespace luad {
 namespace {

@@ -20,28 +20,28 @@ void Anchors::Open(lua_State* L) {
 void Anchors::Close(lua_State* L) const { luaL_unref(L, LUA_REGISTRYINDEX, reference_); }
 
 int Anchors::Push(lua_State* L, int slot) const {
-  lua_rawgeti(L, LUA_REGISTRYINDEX, reference_);
+  PushTable(L);
   const int type = lua_rawgeti(L, -1, slot);
   lua_replace(L, -2);
   return type;
 }
 
 void Anchors::Set(lua_State* L, int slot) const {
-  lua_rawgeti(L, LUA_REGISTRYINDEX, reference_);
+  PushTable(L);
   lua_insert(L, -2);
   lua_rawseti(L, -2, slot);
   lua_pop(L, 1);
 }
 
 void Anchors::SetFor(lua_State* L, const void* key) const {
-  lua_rawgeti(L, LUA_REGISTRYINDEX, reference_);
+  PushTable(L);
   lua_insert(L, -2);
   lua_rawsetp(L, -2, key);
   lua_pop(L, 1);
 }
 
 int Anchors::TakeFor(lua_State* L, const void* key) const {
-  lua_rawgeti(L, LUA_REGISTRYINDEX, reference_);
+  PushTable(L);
   const int type = lua_rawgetp(L, -1, key);
   lua_pushnil(L);
   lua_rawsetp(L, -3, key);

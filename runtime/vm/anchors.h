@@ -10,7 +10,7 @@ namespace luad {
 // They are all in one table, so dropping that at the instance's end lets go of everything.
 class Anchors {
  public:
-  enum Slot : int { kGlobals = 1, kStringMetatable, kJoinedError, kFirstThread };
+  enum Slot : int { kGlobals = 1, kStringMetatable, kJoinedError, kHostTask, kFirstThread };
 
   struct Thread {
     lua_State* state;
@@ -21,6 +21,8 @@ class Anchors {
   void Open(lua_State* L);
   void Close(lua_State* L) const;
   [[nodiscard]] bool is_open() const { return reference_ != LUA_NOREF; }
+
+  void PushTable(lua_State* L) const { lua_rawgeti(L, LUA_REGISTRYINDEX, reference_); }
 
   // Pushes a slot's value and returns its type.
   int Push(lua_State* L, int slot) const;

@@ -2,7 +2,6 @@
 
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -13,17 +12,20 @@
 #include "runtime/core/budget.h"
 #include "runtime/core/named_channels.h"
 #include "runtime/core/pool.h"
+#include "runtime/core/quota.h"
 
 namespace luad {
 
 // Thread-safe. It outlives every VM.
 class Context {
  public:
-  explicit Context(RuntimeOptions given)
+  Context(RuntimeOptions given, Pool::Turns turns)
       : options(std::move(given)),
         memory(std::make_shared<Budget>(options.limits.memory_bytes)),
         named_channels(options.limits),
-        pool(options.threads) {}
+        parked_waits(options.limits.parked_waits),
+        workers(options.limits.workers),
+        pool(turns, options.threads) {}
 
   // Bits from which a script cannot guess those of another.
   void FillRandom(std::span<uint64_t> words) {
@@ -34,7 +36,8 @@ class Context {
   const RuntimeOptions options;
   const std::shared_ptr<Budget> memory;
   NamedChannels named_channels;
-  std::atomic<size_t> parked_waits = 0;
+  Quota parked_waits;
+  Quota workers;
   Pool pool;
 
  private:

@@ -25,8 +25,9 @@ std::string Compile(std::string_view source) {
 }  // namespace
 
 void PushEmbedded(lua_State* L, Embedded file) {
-  // Compiled once for the process, since each new VM loads them. In the order of the enum.
-  static const std::array kBytecode = {
+  // Compiled once for the process, since each new VM loads them. In the order of the enum. Never
+  // destroyed, because a host may exit while a worker starts.
+  static const auto& kBytecode = *new std::array{
       Compile(
 #include "lua/scheduler.lua.inc"
           ),

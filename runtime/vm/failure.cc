@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "absl/strings/str_replace.h"
 #include "runtime/codec/pack.h"
 #include "runtime/vm/instance.h"
 
@@ -35,7 +36,15 @@ int RaiseHere(lua_State* L) {
 }
 
 std::string TaskName(const Task& task) {
-  return task.is_main() ? "the main task" : fmt::format("task {}", task.id());
+  const std::string name = task.is_main() ? "the main task" : fmt::format("task {}", task.id());
+  const uint64_t worker = task.instance().worker_number();
+  return worker == 0 ? name : fmt::format("{} of worker {}", name, worker);
+}
+
+std::string Report(std::string_view heading, const Failure& failure) {
+  const std::string frames = failure.traceback.empty() ? "" : "\n" + failure.traceback;
+  return fmt::format("{}: {}{}", heading, failure.message,
+                     absl::StrReplaceAll(frames, {{"\n", "\n  "}}));
 }
 
 Failure DescribeError(lua_State* L, int index, std::string_view traceback) {
@@ -48,12 +57,17 @@ Failure DescribeError(lua_State* L, int index, std::string_view traceback) {
   const std::string_view message = ToStringView(L, -1);
 
   Value& value = instance.scratch();
-  const bool has_value =
-      lua_istable(L, index) && Pack(L, index, "error", instance.value_limits(), value);
+  // A worker's error is raised again in another VM, whatever its type.
+  const bool wanted = lua_istable(L, index) || instance.employer() != nullptr;
+  const bool has_value = wanted && Pack(L, index, "error", instance.value_limits(), value);
 
   // Nothing raises from here on.
   Failure failure = {ErrorKind::kRuntime, Shortened(message), std::string(traceback)};
-  if (has_value) failure.packed_value = std::move(value.packed);
+  if (has_value) {
+    failure.packed_value = std::move(value.packed);
+  } else if (wanted) {
+    failure.message = Shortened(fmt::format("{} ({})", message, ToStringView(L, -1)));
+  }
   return failure;
 }
 

@@ -29,8 +29,11 @@ std::string Shortened(std::string_view text);
 // Raises the message at the top of the stack, with the place of the binding's caller before it.
 int RaiseHere(lua_State* L);
 
-// "the main task", "task 3".
+// "the main task", "task 3", "task 3 of worker 1".
 std::string TaskName(const Task& task);
+
+// A log entry: `heading`, the message, and the traceback below them.
+std::string Report(std::string_view heading, const Failure& failure);
 
 // The error at `index` as a runtime failure. It may run the error's __tostring, and can raise.
 Failure DescribeError(lua_State* L, int index, std::string_view traceback);

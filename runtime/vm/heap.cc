@@ -15,9 +15,10 @@ struct Tag {
 
 }  // namespace
 
-Heap::Owner::Owner(std::shared_ptr<Budget> budget) : Account(std::move(budget), 4 * kKiB) {}
+Heap::Owner::Owner(std::shared_ptr<Budget> budget) : Account(std::move(budget), 2 * kKiB) {}
 
-Heap::Heap(luad_Control& control) : control_(control), vm_owner_(nullptr) {}
+Heap::Heap(luad_Control& control, std::shared_ptr<Budget> budget)
+    : control_(control), vm_owner_(std::move(budget)) {}
 
 Heap::Owner* Heap::NewOwner(std::shared_ptr<Budget> budget) { return new Owner(std::move(budget)); }
 
@@ -67,6 +68,12 @@ void* Heap::Allocate(void* heap, void* block, size_t old_size, size_t new_size) 
   return tag + 1;
 }
 
+void Heap::NoteRefusal(const Budget& budget, size_t growth) {
+  refused_by_ = &budget;
+  refused_growth_ = growth;
+  luad_interrupt(&control_);
+}
+
 [[gnu::noinline]] bool Heap::Admit(Owner& owner, size_t growth) {
   if (&owner != enforced_) {
     owner.Charge(growth);
@@ -74,9 +81,7 @@ void* Heap::Allocate(void* heap, void* block, size_t old_size, size_t new_size) 
     return true;
   }
   if (const Budget* budget = owner.budget()->Refuses(growth)) {
-    refused_by_ = budget;
-    refused_growth_ = growth;
-    luad_interrupt(&control_);
+    NoteRefusal(*budget, growth);
     return false;
   }
   // After a refusal, Lua collects and asks once more. If that succeeds, nothing has failed.

@@ -22,7 +22,10 @@ class Heap {
     bool ended_ = false;
   };
 
-  explicit Heap(luad_Control& control);
+  // The VM's own blocks count against `budget`, if there is one.
+  Heap(luad_Control& control, std::shared_ptr<Budget> budget);
+
+  Account& vm_account() { return vm_owner_; }
 
   // A lua_Alloc whose user data is the heap.
   static void* Allocate(void* heap, void* block, size_t old_size, size_t new_size);
@@ -38,6 +41,9 @@ class Heap {
     payer_ = owner != nullptr ? owner : &vm_owner_;
     enforced_ = enforce ? owner : nullptr;
   }
+
+  // For memory outside Lua that passes the hard limit.
+  void NoteRefusal(const Budget& budget, size_t growth = 0);
 
   // The budget that refused a block for good, or null. Clears it.
   const Budget* TakeRefusal() { return std::exchange(refused_by_, nullptr); }

@@ -1,4 +1,4 @@
-// An instance's life and its slices. instance_limits.cc has the ways in which it fails.
+// An instance's life and its slices. See also instance_limits.cc and instance_host.cc.
 
 #include "runtime/vm/instance.h"
 
@@ -8,36 +8,53 @@
 
 namespace luad {
 
-void Instance::Launch(Vm& vm, std::shared_ptr<RunningScript> script, lua_CFunction main) {
-  const auto instance = std::make_shared<Instance>(vm, std::move(script), main);
-  instance->self_ = instance;
-  instance->script_->Join(*instance);
+Instance& Instance::Create(Vm& vm, std::shared_ptr<RunningScript> script, lua_CFunction main,
+                           std::unique_ptr<Employer> employer) {
+  auto instance = std::make_shared<Instance>(vm, std::move(script), main, std::move(employer));
+  return *(instance->self_ = instance);
 }
 
-Instance::Instance(Vm& vm, std::shared_ptr<RunningScript> script, lua_CFunction main)
+Instance::Instance(Vm& vm, std::shared_ptr<RunningScript> script, lua_CFunction main,
+                   std::unique_ptr<Employer> employer)
     : vm_(vm),
       script_(std::move(script)),
       main_(main),
-      memory_(Heap::NewOwner(script_->budget())) {}
+      employer_(std::move(employer)),
+      worker_number_(employer_ ? script_->NextWorkerNumber() : 0),
+      memory_(Heap::NewOwner(script_->budget())),
+      owes_traceback_(!employer_) {}
 
 const ValueLimits& Instance::value_limits() const { return vm_.context().options.limits.value; }
 
 void Instance::Deliver() {
-  vm_.timers().Arm(deadline_timer_, script_->deadline());
+  if (!employer_) vm_.timers().Arm(deadline_timer_, script_->deadline());
   Announce();
 }
 
 void Instance::Post(void (Instance::*method)()) {
+  script_->AddActivity();
   vm_.mailbox().PostCall([instance = shared_from_this(), method] {
-    if (instance->self_ != nullptr) (*instance.*method)();
+    if (instance->self_ == nullptr) return instance->script_->RemoveActivity();
+    instance->TakeOverActivity();
+    (*instance.*method)();
+    // Even with no task ready, since only the end of a slice can find it stuck again.
+    instance->Announce();
   });
+}
+
+void Instance::TakeOverActivity() {
+  if (!std::exchange(stuck_, false)) script_->RemoveActivity();
 }
 
 Instance::After Instance::RunSlice(lua_State* scheduler, Instant& now) {
   slice_start_ = now;
   Enter(scheduler);
+  if (cycles_owed_ > 0) PayCollection(scheduler);
   vm_.heap().SetPayer(memory_, /*enforce=*/true);
   RunReadyTasks(scheduler);
+  // A refusal that no task has met yet must not fall to the next script.
+  FailIfRefused();
+  task_ = host_task_;
   vm_.heap().SetPayer(nullptr, /*enforce=*/false);
 
   now = Now();
@@ -51,17 +68,17 @@ Instance::After Instance::RunSlice(lua_State* scheduler, Instant& now) {
   const bool was_aborting = aborting_;
   if (!aborting_) {
     if (!within_limit) {
-      Fail({ErrorKind::kCpu,
-            "the script passed its CPU limit of " + FormatDuration(script_->spec().limits.cpu)});
-    } else if (ready_.empty() && hopes_ == 0) {
-      FailForDeadlock();
+      FailScript({ErrorKind::kCpu, "the script passed its CPU limit of " +
+                                       FormatDuration(script_->spec().limits.cpu)});
+    } else if (ready_.empty() && hopes_ == 0 && !held() && !std::exchange(stuck_, true)) {
+      script_->RemoveActivity();
     }
   } else if (!forced_ && !grace_timer_.armed()) {
     // The grace period starts once the handlers could, however long the wait for this turn was.
     vm_.timers().Arm(grace_timer_, now + kGrace);
   }
   if (ready_.empty() && scratch_.packed.capacity() > 4 * kKiB) std::string().swap(scratch_.packed);
-  scheduled_ = (!ready_.empty() && !paused_) || aborting_ != was_aborting;
+  scheduled_ = (!ready_.empty() && !held()) || cycles_owed_ > 0 || aborting_ != was_aborting;
   return scheduled_ ? After::kRunnable : After::kWaiting;
 }
 
@@ -88,8 +105,10 @@ void Instance::Enter(lua_State* scheduler) {
 
 void Instance::RunReadyTasks(lua_State* scheduler) {
   slice_over_ = false;
-  while (!ready_.empty() && !slice_over_ && !paused_) {
-    if (Task& next = ready_.front(); next.parked_stack_ != nullptr) {
+  while (!ready_.empty() && !slice_over_ && !held()) {
+    Task& next = ready_.front();
+    if (next.is_host()) return ReturnToHost();
+    if (next.parked_stack_ != nullptr) {
       task_ = PopFront(ready_);
       stack_ = std::exchange(next.parked_stack_, nullptr);
       stack_->Resume();
@@ -109,8 +128,9 @@ void Instance::RunReadyTasks(lua_State* scheduler) {
 void Instance::RunOnStack(void* instance) {
   constexpr uint32_t kStepsPerClockReading = 128;
   Instance& self = *static_cast<Instance*>(instance);
-  while (!self.ready_.empty() && self.ready_.front().parked_stack_ == nullptr &&
-         !self.slice_over_) {
+  while (!self.ready_.empty() && !self.slice_over_) {
+    if (const Task& next = self.ready_.front(); next.parked_stack_ != nullptr || next.is_host())
+      break;
     self.task_ = PopFront(self.ready_);
     self.task_->Step();
     // Tasks that never execute a Lua instruction never meet a tick.
@@ -133,15 +153,11 @@ void Instance::SetAside(lua_State* L) {
   Park(L);
 }
 
-void Instance::SetAsideIfDue(lua_State* L) {
-  // Ticks do not start with the slice. Rounding to the nearest one keeps slices at kSlice on
-  // average.
-  if (Now() - slice_start_ >= kSlice / 2) SetAside(L);
-}
-
 void Instance::Checkpoint(lua_State* L) {
-  if (!FailIfRefused()) EnforceMemoryLimit(L);
-  SetAsideIfDue(L);
+  const bool collect = !FailIfRefused() && !aborting_ && script_->budget()->WantsCollection();
+  if (collect) script_->StartCollection();
+  // Ticks do not start with the slice. Rounding to the nearest keeps slices at kSlice on average.
+  if (collect || Now() - slice_start_ >= kSlice / 2) SetAside(L);
   task_->RaiseIfStopped(L);
 }
 
@@ -163,14 +179,19 @@ void Instance::RemoveTask(Task& task) {
   anchors_.ReleaseThread({task.thread_, task.anchor_}, /*reuse=*/!task.exposed_);
 }
 
-void Instance::ResumeOutput() {
-  paused_ = false;
-  if (!ready_.empty()) Announce();
+void Instance::AwaitOutput(lua_State* L) {
+  while (!forced_ && script_->MustPause(*this)) {
+    paused_ = true;
+    SetAside(L);
+    if (task_->must_stop()) task_->RaiseStop(L);
+  }
 }
+
+void Instance::ResumeOutput() { paused_ = false; }
 
 void Instance::End(lua_State* scheduler) {
   if (std::optional<Failure> failure = aborting_ ? std::nullopt : unjoined_.TakeFirst()) {
-    script_->Stop(*std::move(failure));
+    Fail(*std::move(failure));
   }
   LogUnjoined();
   while (Resource* resource = PopFront(resources_)) resource->Release();
@@ -179,14 +200,19 @@ void Instance::End(lua_State* scheduler) {
   unjoined_timer_.Disarm();
   scratch_ = {};
 
-  lua_pushliteral(scheduler, "");
-  lua_pushnil(scheduler);
-  lua_setmetatable(scheduler, -2);
-  lua_pop(scheduler, 1);
+  if (anchors_.Push(scheduler, Anchors::kStringMetatable) == LUA_TTABLE) {
+    lua_pushliteral(scheduler, "");
+    lua_pushnil(scheduler);
+    lua_setmetatable(scheduler, -2);
+  }
+  lua_settop(scheduler, 0);
   anchors_.Close(scheduler);
   Refund(outside_bytes_);
   vm_.heap().EndOwner(memory_);
+  if (vm_.exclusive()) vm_.heap().vm_account().Detach();
 
+  if (employer_) employer_->OnEnd(aborting_);
+  host_may_go_on_ = true;
   const std::shared_ptr<Instance> self = std::move(self_);
   script_->Leave(*this);
 }

@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <lua.hpp>
 #include <memory>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/container/flat_hash_set.h"
 #include "runtime/core/stack.h"
@@ -31,22 +33,56 @@ class Resource : public ListItem<Resource> {
   ~Resource() = default;
 };
 
+// What a worker's instance answers to. Its calls come from the worker's thread.
+class Employer {
+ public:
+  virtual ~Employer() = default;
+  // The worker's own code has failed. Limits and deadlocks fail the whole script instead.
+  virtual void OnError(Failure failure) = 0;
+  // The last call. `aborted` means that it did not get to finish.
+  virtual void OnEnd(bool aborted) = 0;
+};
+
+// A program that runs Lua code of its own in the VM, outside the scheduler.
+class Host {
+ public:
+  // Gives the VM turns, and sleeps between them, until `done`.
+  virtual void RunUntil(const bool& done) = 0;
+  // The rest of thread.fork when the host calls it; see runtime/bindings/thread.h.
+  virtual int ForkPinned(lua_State* L) = 0;
+
+ protected:
+  ~Host() = default;
+};
+
 // Except where noted, only the thread that runs the VM may call it. It keeps itself alive from
 // Launch until its last task has ended.
 class Instance final : public ListItem<>,
+                       public RunningScript::Member,
                        public std::enable_shared_from_this<Instance>,
                        private Message {
  public:
   enum class After : uint8_t { kRunnable, kWaiting, kEnded };
 
-  // Starts `script` in `vm`, with `main` as its first task. Any thread may call it.
-  static void Launch(Vm& vm, std::shared_ptr<RunningScript> script, lua_CFunction main);
+  // An instance of `script` in `vm` whose first task will be `main`: a worker if it has an
+  // employer, and otherwise the root. Any thread may create one, and must then Launch it.
+  static Instance& Create(Vm& vm, std::shared_ptr<RunningScript> script, lua_CFunction main,
+                          std::unique_ptr<Employer> employer = nullptr);
+  void Launch() { script_->Join(*this); }
 
-  // The instance whose slice is running.
-  static Instance& Current(lua_State* L) { return *Vm::Of(L).instance(); }
+  // The instance that a binding is called in. Raises if there is none.
+  static Instance& Current(lua_State* L) {
+    if (!luad_intask(L)) luaL_error(L, "luad cannot be used in a finalizer");
+    return *Vm::Of(L).instance();
+  }
 
-  Instance(Vm& vm, std::shared_ptr<RunningScript> script, lua_CFunction main);
+  Instance(Vm& vm, std::shared_ptr<RunningScript> script, lua_CFunction main,
+           std::unique_ptr<Employer> employer);
 
+  [[nodiscard]] Employer* employer() const { return employer_.get(); }
+  // Counts from 1 within the script. The root has 0.
+  [[nodiscard]] uint64_t worker_number() const { return worker_number_; }
+  [[nodiscard]] const std::shared_ptr<RunningScript>& shared_script() const { return script_; }
   [[nodiscard]] Vm& vm() const { return vm_; }
   [[nodiscard]] RunningScript& script() const { return *script_; }
   [[nodiscard]] const ValueLimits& value_limits() const;
@@ -91,9 +127,12 @@ class Instance final : public ListItem<>,
   }
 
   // Counts the things that can wake a task without another task's help. With none left and no task
-  // ready, the script is deadlocked.
+  // ready, the instance is stuck.
   void AddHope() { ++hopes_; }
   void RemoveHope() { --hopes_; }
+
+  // A message has arrived that RunningScript::AddActivity counted.
+  void TakeOverActivity();
 
   // --- Memory
 
@@ -103,9 +142,8 @@ class Instance final : public ListItem<>,
   void Refund(size_t bytes);
   // Has the limit looked at soon, if the budget asks for it.
   void CheckBudget();
-  // A full collection, in slices and at the instance's expense. Gives up, and returns false, if
-  // the task is asked to stop meanwhile.
-  bool Collect(lua_State* L);
+  // Sets the instance aside until a full collection has been run in its slices. Can raise.
+  void Collect(lua_State* L);
   // Fails the script if the allocator has refused it, and says whether it did.
   bool FailIfRefused();
 
@@ -114,19 +152,23 @@ class Instance final : public ListItem<>,
   // Hands `event` the observer, and sets the instance aside while that asks for it. Can raise.
   template <typename Event>
   void Tell(lua_State* L, const Event& event) {
-    if (forced_ || script_->Tell(event) == Flow::kContinue) return;
-    paused_ = true;
-    SetAside(L);
-    task_->RaiseIfStopped(L);
+    if (!aborting_) AwaitOutput(L);
+    if (forced_) return;
+    script_->Tell(event);
+    AwaitOutput(L);
   }
-  void ResumeOutput();
+
+  // For the runtime's own few lines, which nothing waits for.
+  void LogError(std::string_view text);
 
   // --- Failure
 
-  // Fails the script, unless it has failed already.
+  // The instance's own code has failed: that ends a worker, or the script if this is its root.
   void Fail(Failure failure);
-  // The script has failed: cancels every task.
+  // Cancels every task.
   void Abort();
+  // Ends their grace period.
+  void ForceTasks();
   [[nodiscard]] bool aborting() const { return aborting_; }
   // The first task to stop for a failure from outside shows where the script was.
   void NoteWhereStopped(lua_State* L);
@@ -135,7 +177,28 @@ class Instance final : public ListItem<>,
   void OnErrorJoined(const Task& task);
   void LogCleanupError(const Task& task, std::string_view message);
 
-  // --- For RunningScript, from any thread
+  // --- For a host
+
+  // Makes the host's own code the instance's first task, in place of `main`. Can raise.
+  void AdoptHost(lua_State* L, Host& host);
+  [[nodiscard]] Host* host() const { return host_; }
+  [[nodiscard]] bool has_other_tasks() const { return &live_.back() != host_task_; }
+  // Runs the VM until the host's wait is over.
+  void DriveForHost();
+  // Makes that wait raise `error`.
+  void InterruptHost(std::string error);
+  [[nodiscard]] const std::string& host_error() const { return host_error_; }
+  // The host's task ends, and the others are cancelled. Returns when the instance has ended.
+  void DismissHost();
+
+  // --- What RunningScript posts
+
+  void ResumeOutput();
+  void JoinCollection();
+  void LeaveCollection();
+  void OnDeadlock();
+
+  // --- From any thread
 
   void PostStart() { vm_.mailbox().Post(*this); }
   // Has `method` called on the VM's thread, unless the instance has ended by then.
@@ -144,28 +207,30 @@ class Instance final : public ListItem<>,
  private:
   void Deliver() override;
   void Announce() {
-    if (scheduled_ || paused_) return;
+    if (scheduled_) return;
     scheduled_ = true;
     vm_.Announce(*this);
   }
+  [[nodiscard]] bool held() const { return paused_ || collecting_ || cycles_owed_ > 0; }
   void Enter(lua_State* scheduler);
   void RunReadyTasks(lua_State* scheduler);
   static void RunOnStack(void* instance);
   void SetAside(lua_State* L);
-  void SetAsideIfDue(lua_State* L);
+  void AwaitOutput(lua_State* L);
+  void ReturnToHost();
   void End(lua_State* scheduler);
 
-  void EnforceMemoryLimit(lua_State* L);
-  void FailForMemory(const Budget& budget);
-  void FailForDeadlock();
+  void PayCollection(lua_State* scheduler);
+  void FailScript(Failure failure);
+  size_t DescribeWaits(std::vector<std::string>& lines) const;
   void OnDeadline();
-  void OnGraceOver();
   void LogUnjoined();
-  void LogError(std::string_view text);
 
   Vm& vm_;
   const std::shared_ptr<RunningScript> script_;
   const lua_CFunction main_;
+  const std::unique_ptr<Employer> employer_;
+  const uint64_t worker_number_;
   std::shared_ptr<Instance> self_;
   Heap::Owner* const memory_;
   Anchors anchors_;
@@ -187,17 +252,25 @@ class Instance final : public ListItem<>,
   Duration cpu_{};
   Duration cpu_reported_{};
   uint32_t steps_ = 0;
+  int cycles_owed_ = 0;
+
+  Host* host_ = nullptr;
+  Task* host_task_ = nullptr;
+  std::string host_error_;
+  bool host_may_go_on_ = false;
 
   MethodTimer<Instance, &Instance::OnDeadline> deadline_timer_{*this};
-  MethodTimer<Instance, &Instance::OnGraceOver> grace_timer_{*this};
+  MethodTimer<Instance, &Instance::ForceTasks> grace_timer_{*this};
   MethodTimer<Instance, &Instance::LogUnjoined> unjoined_timer_{*this};
 
   bool scheduled_ = false;  // The scheduler has it in a queue, or is running it.
   bool slice_over_ = false;
-  bool paused_ = false;
+  bool stuck_ = false;
+  bool paused_ = false;      // For its output.
+  bool collecting_ = false;  // Until the script's memory has been judged.
   bool aborting_ = false;
   bool forced_ = false;
-  bool noted_where_stopped_ = false;
+  bool owes_traceback_;  // See NoteWhereStopped.
 };
 
 inline Task& Task::Current(lua_State* L) { return Instance::Current(L).task(); }

@@ -1,6 +1,7 @@
 // The ways in which an instance fails: its limits, a deadlock, and errors that nobody joins.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "runtime/vm/failure.h"
 #include "runtime/vm/instance.h"
@@ -26,93 +27,121 @@ void Instance::Refund(size_t bytes) {
 }
 
 void Instance::CheckBudget() {
-  if (script_->budget()->WantsCollection()) luad_interrupt(&vm_);
-}
-
-bool Instance::Collect(lua_State* L) {
-  const bool was_stopping = task_->stopping();
-  for (int cycles = 0; cycles < kCyclesInFullCollection;) {
-    cycles += lua_gc(L, LUA_GCSTEP, 0);
-    SetAsideIfDue(L);
-    if (task_->forced() || task_->stopping() != was_stopping) return false;
+  const Budget& budget = *script_->budget();
+  if (!budget.WantsCollection()) return;
+  // An instance that is stopping takes part in no collection, so only this holds it back.
+  if (const Budget* passed = budget.Refuses(0); passed != nullptr && aborting_) {
+    vm_.heap().NoteRefusal(*passed);
   }
-  return true;
+  luad_interrupt(&vm_);
 }
 
-void Instance::EnforceMemoryLimit(lua_State* L) {
-  Budget& budget = *script_->budget();
-  if (aborting_ || !budget.WantsCollection() || !Collect(L)) return;
+void Instance::Collect(lua_State* L) {
+  if (!aborting_) cycles_owed_ = kCyclesInFullCollection;
+  SetAside(L);
+  task_->RaiseIfStopped(L);
+}
+
+void Instance::JoinCollection() {
+  if (aborting_) return script_->CollectionDone(*this);
+  collecting_ = true;
+  cycles_owed_ = kCyclesInFullCollection;
+}
+
+void Instance::LeaveCollection() { collecting_ = false; }
+
+void Instance::PayCollection(lua_State* scheduler) {
+  do {
+    cycles_owed_ -= lua_gc(scheduler, LUA_GCSTEP, 0);
+  } while (cycles_owed_ > 0 && Now() - slice_start_ < kSlice);
+  if (cycles_owed_ > 0 || !collecting_) return;
   memory_->Settle();
-  if (const Budget* passed = budget.JudgeLiveData()) FailForMemory(*passed);
+  vm_.heap().vm_account().Settle();
+  script_->CollectionDone(*this);
 }
 
 bool Instance::FailIfRefused() {
   const Budget* budget = vm_.heap().TakeRefusal();
   if (budget == nullptr) return false;
   // Each refusal costs the whole VM a collection, so a <close> handler gets no second one.
-  if (aborting_) OnGraceOver();
-  FailForMemory(*budget);
+  if (aborting_) ForceTasks();
+  FailScript(script_->MemoryFailure(*budget));
   return true;
 }
 
-void Instance::FailForMemory(const Budget& budget) {
-  const std::string limit = FormatBytes(budget.limit());
-  Fail({ErrorKind::kMemory, &budget == script_->budget().get()
-                                ? "the script passed its memory limit of " + limit
-                                : "all scripts together passed the memory limit of " + limit +
-                                      ", and this one holds more than its share"});
-}
-
 void Instance::OnDeadline() {
-  Fail({ErrorKind::kTimeout,
-        "the script passed its time limit of " + FormatDuration(script_->spec().limits.timeout)});
+  FailScript({ErrorKind::kTimeout, "the script passed its time limit of " +
+                                       FormatDuration(script_->spec().limits.timeout)});
 }
 
-void Instance::FailForDeadlock() {
-  constexpr int kMostListed = 20;
-  std::string message = "deadlock: every task waits for another";
-  int count = 0;
+void Instance::OnDeadlock() {
+  std::string message = "every task waits for another";
+  if (host_task_ == nullptr) return FailScript({ErrorKind::kDeadlock, std::move(message)});
+  std::vector<std::string> lines;
+  DescribeWaits(lines);
+  InterruptHost(fmt::format("deadlock: {}\n  {}", message, fmt::join(lines, "\n  ")));
+}
+
+// Describes the first few, and returns how many there are.
+size_t Instance::DescribeWaits(std::vector<std::string>& lines) const {
+  size_t count = 0;
   for (const Task& task : live_) {
-    if (++count > kMostListed) continue;
-    message += fmt::format("\n  {} waits {}{}", TaskName(task), task.wait()->Describe(),
-                           DescribePlace(task.wait()->thread()));
+    const Wait* wait = task.wait();
+    if (wait == nullptr || wait->thread() == nullptr || ++count > kMostListedWaits) continue;
+    lines.push_back(fmt::format("{} waits {}{}", TaskName(task), wait->Describe(),
+                                DescribePlace(wait->thread())));
   }
-  if (count > kMostListed) message += fmt::format("\n  and {} more", count - kMostListed);
-  Fail({ErrorKind::kDeadlock, std::move(message)});
+  return count;
 }
 
 void Instance::Fail(Failure failure) {
+  if (aborting_) return;
+  owes_traceback_ = false;
+  employer_ ? employer_->OnError(std::move(failure)) : script_->Stop(std::move(failure));
+  Abort();
+}
+
+void Instance::FailScript(Failure failure) {
+  owes_traceback_ = owes_traceback_ || !aborting_;
   script_->Stop(std::move(failure));
   Abort();
 }
 
 void Instance::Abort() {
   if (std::exchange(aborting_, true)) return;
+  if (script_->deadlocked()) {
+    std::vector<std::string> lines;
+    const size_t count = DescribeWaits(lines);
+    script_->AddWaits(worker_number_, std::move(lines), count);
+  }
   for (Task& task : live_) task.Cancel();
-  paused_ = false;
+  // From here on it stays active and is never held for a collection: the grace period will end it.
+  if (std::exchange(stuck_, false)) script_->AddActivity();
+  paused_ = collecting_ = false;
+  cycles_owed_ = 0;
+  script_->CollectionDone(*this);
   Announce();
 }
 
-void Instance::OnGraceOver() {
+void Instance::ForceTasks() {
   forced_ = true;
+  paused_ = false;
   for (Task& task : live_) task.Force();
-  ResumeOutput();
+  Announce();
 }
 
 void Instance::NoteWhereStopped(lua_State* L) {
-  if (!aborting_ || std::exchange(noted_where_stopped_, true)) return;
+  if (!aborting_ || !owes_traceback_) return;
   std::string traceback;
   AppendTraceback(L, 0, traceback);
   if (L != task_->thread()) AppendTraceback(task_->thread(), 0, traceback);
-  script_->SetTraceback(std::move(traceback));
+  owes_traceback_ = traceback.empty();
+  script_->AddTraceback(std::move(traceback), /*of_root=*/!employer_);
 }
 
 void Instance::OnUnjoinedError(const Task& task, Failure failure) {
-  if (task.is_main()) {
-    noted_where_stopped_ = true;
-    return Fail(std::move(failure));
-  }
-  Charge(unjoined_.Add(task.id(), std::move(failure)));
+  if (task.is_main()) return Fail(std::move(failure));
+  Charge(unjoined_.Add(task.id(), TaskName(task), std::move(failure)));
   if (!unjoined_timer_.armed()) vm_.timers().Arm(unjoined_timer_, Now() + kUnjoinedDelay);
 }
 
@@ -120,6 +149,8 @@ void Instance::OnErrorJoined(const Task& task) { Refund(unjoined_.Remove(task.id
 
 void Instance::LogUnjoined() {
   for (const std::string& line : unjoined_.TakeReports()) LogError(line);
+  // A host has no end at which they could fail it.
+  if (host_ != nullptr) unjoined_ = {};
 }
 
 void Instance::LogCleanupError(const Task& task, std::string_view message) {
@@ -129,7 +160,6 @@ void Instance::LogCleanupError(const Task& task, std::string_view message) {
                        Shortened(message)));
 }
 
-// Outside a task nothing can be set aside, so these lines are few, and ignore a request to pause.
 void Instance::LogError(std::string_view text) {
   script_->Tell([text](ScriptObserver& observer) {
     return observer.OnLog(LogLevel::kError, Shortened(text));

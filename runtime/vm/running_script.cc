@@ -45,42 +45,38 @@ RunningScript::RunningScript(Context& context, ScriptSpec spec,
       spec_(std::move(spec)),
       budget_(std::make_shared<Budget>(spec_.limits.memory_bytes, context.memory)),
       on_end_(std::move(on_end)),
+      parked_waits_(context.options.limits.parked_waits_per_script, &context.parked_waits),
+      workers_(context.options.limits.workers_per_script, &context.workers),
       observer_(std::move(observer)) {}
 
-void RunningScript::Stop(Failure failure) {
-  const std::lock_guard lock(mutex_);
-  if (ended_ || outcome_.failure) return;
-  outcome_.failure = std::move(failure);
-  PostToInstances(&Instance::Abort);
-}
-
-void RunningScript::ResumeOutput() {
-  const std::lock_guard lock(mutex_);
-  PostToInstances(&Instance::ResumeOutput);
-}
-
-// Called under the lock, which keeps an instance's VM from going away meanwhile.
-void RunningScript::PostToInstances(void (Instance::*method)()) {
-  for (Instance* instance : instances_) instance->Post(method);
-}
-
 void RunningScript::Join(Instance& instance) {
+  AddActivity();
   const std::lock_guard lock(mutex_);
-  instances_.push_back(&instance);
+  if (members_.empty()) root_ = &instance;
+  members_.push_back(instance);
   instance.PostStart();
   if (outcome_.failure) instance.Post(&Instance::Abort);
 }
 
 void RunningScript::Leave(Instance& instance) {
-  {
-    const std::lock_guard lock(mutex_);
-    std::erase(instances_, &instance);
-    ended_ = true;
-  }
+  std::unique_lock lock(mutex_);
+  instance.ListItem<MemberTag>::unlink();
+  instance.ListItem<PausedTag>::unlink();
+  if (root_ == &instance) root_ = nullptr;
+  const bool last = ended_ = members_.empty();
+  CollectionDoneLocked(instance);
+  lock.unlock();
+  last ? Finish() : RemoveActivity();
+}
+
+void RunningScript::Finish() {
   for (const std::weak_ptr<Channel>& carrier : std::exchange(carriers_, {})) {
     if (const std::shared_ptr<Channel> channel = carrier.lock()) channel->Clear();
   }
-  if (outcome_.failure) outcome_.packed_results.clear();
+  if (outcome_.failure) {
+    CompleteFailure(*outcome_.failure);
+    outcome_.packed_results.clear();
+  }
   outcome_.usage = {
       .cpu = Duration(cpu_), .elapsed = Now() - start_, .peak_memory_bytes = budget_->peak()};
   // The host may hold on to this object for long.
@@ -90,30 +86,93 @@ void RunningScript::Leave(Instance& instance) {
   on_end_(*this);
 }
 
+void RunningScript::CompleteFailure(Failure& failure) {
+  if (failure.traceback.empty()) {
+    const bool both = !worker_traceback_.empty() && !root_traceback_.empty();
+    failure.traceback = worker_traceback_ + (both ? "\n" : "") + root_traceback_;
+  }
+  size_t listed = 0;
+  for (const auto& [worker_number, lines] : waits_) {
+    for (const std::string& line : lines) {
+      if (listed++ < kMostListedWaits) failure.message += "\n  " + line;
+    }
+  }
+  if (wait_count_ > kMostListedWaits) {
+    failure.message += fmt::format("\n  and {} more", wait_count_ - kMostListedWaits);
+  }
+}
+
+void RunningScript::Stop(Failure failure) {
+  const std::lock_guard lock(mutex_);
+  StopLocked(std::move(failure));
+}
+
+void RunningScript::StopLocked(Failure failure) {
+  if (ended_ || outcome_.failure) return;
+  outcome_.failure = std::move(failure);
+  PostToAll(&Instance::Abort);
+}
+
+void RunningScript::PostToAll(void (Instance::*method)()) {
+  for (Member& member : members_) static_cast<Instance&>(member).Post(method);
+}
+
+void RunningScript::AddTraceback(std::string traceback, bool of_root) {
+  const std::lock_guard lock(mutex_);
+  std::string& part = of_root ? root_traceback_ : worker_traceback_;
+  if (part.empty()) part = std::move(traceback);
+}
+
 bool RunningScript::ChargeCpu(Duration used) {
   const Duration before(cpu_.fetch_add(used.count(), std::memory_order_relaxed));
   return before + used <= spec_.limits.cpu;
 }
 
-bool RunningScript::AddParkedWait(bool force) {
-  const RuntimeLimits& limits = context_.options.limits;
-  const size_t own = ++parked_waits_;
-  const size_t all = ++context_.parked_waits;
-  if (force || (own <= limits.parked_waits_per_script && all <= limits.parked_waits)) return true;
-  RemoveParkedWait();
-  return false;
-}
-
-void RunningScript::RemoveParkedWait() {
-  --parked_waits_;
-  --context_.parked_waits;
-}
-
-void RunningScript::SetTraceback(std::string traceback) {
+void RunningScript::RemoveActivity() {
+  if (--activity_ > 0) return;
   const std::lock_guard lock(mutex_);
-  if (outcome_.failure && outcome_.failure->traceback.empty()) {
-    outcome_.failure->traceback = std::move(traceback);
+  if (root_ != nullptr) root_->Post(&Instance::OnDeadlock);
+}
+
+bool RunningScript::deadlocked() {
+  const std::lock_guard lock(mutex_);
+  return outcome_.failure && outcome_.failure->kind == ErrorKind::kDeadlock;
+}
+
+void RunningScript::AddWaits(uint64_t worker_number, std::vector<std::string> lines, size_t count) {
+  const std::lock_guard lock(mutex_);
+  wait_count_ += count;
+  waits_[worker_number] = std::move(lines);
+  if (waits_.size() > kMostListedWaits) waits_.erase(std::prev(waits_.end()));
+}
+
+void RunningScript::StartCollection() {
+  const std::lock_guard lock(mutex_);
+  if (collections_owed_ > 0) return;
+  for (Member& member : members_) {
+    member.owes_collection_ = true;
+    ++collections_owed_;
   }
+  PostToAll(&Instance::JoinCollection);
+}
+
+void RunningScript::CollectionDone(Instance& instance) {
+  const std::lock_guard lock(mutex_);
+  CollectionDoneLocked(instance);
+}
+
+void RunningScript::CollectionDoneLocked(Member& member) {
+  if (!std::exchange(member.owes_collection_, false) || --collections_owed_ > 0) return;
+  if (const Budget* passed = budget_->JudgeLiveData()) StopLocked(MemoryFailure(*passed));
+  PostToAll(&Instance::LeaveCollection);
+}
+
+Failure RunningScript::MemoryFailure(const Budget& passed) const {
+  const std::string limit = FormatBytes(passed.limit());
+  return {ErrorKind::kMemory, &passed == budget_.get()
+                                  ? "the script passed its memory limit of " + limit
+                                  : "all scripts together passed the memory limit of " + limit +
+                                        ", and this one holds more than its share"};
 }
 
 void RunningScript::AddCarrier(const std::shared_ptr<Channel>& channel) {
@@ -123,6 +182,27 @@ void RunningScript::AddCarrier(const std::shared_ptr<Channel>& channel) {
     carriers_.reserve(2 * carriers_.size());
   }
   carriers_.push_back(channel);
+}
+
+// The observer may have asked to resume before its request to pause arrives here.
+void RunningScript::PauseOutput(uint64_t resumes_before) {
+  const std::lock_guard lock(mutex_);
+  if (resumes_ == resumes_before) output_paused_ = true;
+}
+
+bool RunningScript::AddPaused(Instance& instance) {
+  const std::lock_guard lock(mutex_);
+  if (output_paused_ && !instance.ListItem<PausedTag>::is_linked()) paused_.push_back(instance);
+  return output_paused_;
+}
+
+void RunningScript::ResumeOutput() {
+  const std::lock_guard lock(mutex_);
+  ++resumes_;
+  output_paused_ = false;
+  while (Member* member = PopFront(paused_)) {
+    static_cast<Instance*>(member)->Post(&Instance::ResumeOutput);
+  }
 }
 
 }  // namespace luad

@@ -1,18 +1,20 @@
-// A script from its start to its end: the part that other threads can reach.
+// A script from its start to its end: the part that all of its VMs, and other threads, can reach.
 
 #pragma once
 
 #include <atomic>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "luad/script.h"
 #include "runtime/core/budget.h"
-#include "runtime/core/clock.h"
+#include "runtime/core/list.h"
+#include "runtime/core/pool.h"
+#include "runtime/core/quota.h"
 
 namespace luad {
 
@@ -23,9 +25,19 @@ class Instance;
 // The size of a script's source with its modules.
 size_t SourceBytes(const ScriptSpec& spec);
 
-// Thread-safe. The script's Lua state is its Instance, which only its VM's thread touches.
+// Thread-safe. The script's Lua state is in its instances: the root, which runs the main chunk, and
+// one for each worker. Only its own VM's thread touches an instance, so this posts to them.
 class RunningScript final : public Script {
  public:
+  struct MemberTag;
+  struct PausedTag;
+
+  // The part of an Instance that belongs to the script, and is used under its lock.
+  class Member : public ListItem<MemberTag>, public ListItem<PausedTag> {
+    friend class RunningScript;
+    bool owes_collection_ = false;
+  };
+
   // `on_end` runs after the observer's OnFinish.
   RunningScript(Context& context, ScriptSpec spec, std::shared_ptr<ScriptObserver> observer,
                 std::function<void(RunningScript&)> on_end);
@@ -34,59 +46,111 @@ class RunningScript final : public Script {
   void Stop(Failure failure) override;
   void ResumeOutput() override;
 
-  // The rest is for the script's instance, and only until it calls Leave.
+  // The rest is for the script's instances, and for each only until it calls Leave.
 
+  [[nodiscard]] Context& context() const { return context_; }
   [[nodiscard]] const ScriptSpec& spec() const { return spec_; }
   [[nodiscard]] const std::shared_ptr<Budget>& budget() const { return budget_; }
+  [[nodiscard]] const std::shared_ptr<Pool::Group>& group() const { return group_; }
   [[nodiscard]] Instant deadline() const { return After(start_, spec_.limits.timeout); }
+  Quota& parked_waits() { return parked_waits_; }
+  Quota& workers() { return workers_; }
+  uint64_t NextWorkerNumber() { return ++last_worker_number_; }
 
+  // Starts the instance. The first is the root.
   void Join(Instance& instance);
-  // Ends the script.
+  // The script ends with the last.
   void Leave(Instance& instance);
 
   // False once the limit is passed.
   bool ChargeCpu(Duration used);
 
-  // Counts a stack that a waiting task keeps. False, and not counted, if the script or the runtime
-  // has all it may; `force` counts it anyway.
-  bool AddParkedWait(bool force);
-  void RemoveParkedWait();
+  // --- Deadlock
 
-  // Calls `event` with the observer.
-  template <typename Event>
-  auto Tell(const Event& event) {
-    const std::lock_guard lock(observer_mutex_);
-    return event(*observer_);
-  }
+  // Counts the instances that can still do something by themselves, and the messages on their way
+  // to any. Only something that is counted can add to the count, or a thing from outside that
+  // somebody hopes for. So at zero the script is deadlocked, and its root is told.
+  void AddActivity() { ++activity_; }
+  void RemoveActivity();
 
-  void SetResults(std::string packed) { outcome_.packed_results = std::move(packed); }
+  [[nodiscard]] bool deadlocked();
+  // Adds lines to the message of a deadlock. They are listed in order of `worker_number`.
+  void AddWaits(uint64_t worker_number, std::vector<std::string> lines, size_t count);
 
-  // Gives the script's failure a traceback, if it has none.
-  void SetTraceback(std::string traceback);
+  // --- Memory
+
+  // Has every instance stop and collect its VM's garbage. When the last has called CollectionDone,
+  // what is left is live data, and the script either fails or goes on.
+  void StartCollection();
+  void CollectionDone(Instance& instance);
+  [[nodiscard]] Failure MemoryFailure(const Budget& passed) const;
 
   // The channel has carried channels, and is emptied when the script ends.
   void AddCarrier(const std::shared_ptr<Channel>& channel);
 
+  // --- Output
+
+  // Calls `event` with the observer, and notes the Flow that it returns.
+  template <typename Event>
+  void Tell(const Event& event) {
+    const std::lock_guard lock(observer_mutex_);
+    const uint64_t resumes = resumes_;
+    if (event(*observer_) == Flow::kPause) PauseOutput(resumes);
+  }
+
+  // Whether output is paused. If so, the instance will be told when it no longer is.
+  bool MustPause(Instance& instance) { return output_paused_ && AddPaused(instance); }
+
+  // --- Outcome
+
+  void SetResults(std::string packed) { outcome_.packed_results = std::move(packed); }
+
+  // For a failure from outside: where the root was, or the worker that passed a limit.
+  void AddTraceback(std::string traceback, bool of_root);
+
  private:
-  void PostToInstances(void (Instance::*method)());
+  void StopLocked(Failure failure);
+  void CollectionDoneLocked(Member& member);
+  void PostToAll(void (Instance::*method)());
+  void PauseOutput(uint64_t resumes_before);
+  bool AddPaused(Instance& instance);
+  void Finish();
+  void CompleteFailure(Failure& failure);
 
   Context& context_;
   const std::string id_;
   ScriptSpec spec_;
   const Instant start_ = Now();
   std::shared_ptr<Budget> budget_;
-  std::function<void(RunningScript&)> on_end_;
+  const std::shared_ptr<Pool::Group> group_ = std::make_shared<Pool::Group>();
+  const std::function<void(RunningScript&)> on_end_;
+  Quota parked_waits_;
+  Quota workers_;
+  std::atomic<uint64_t> last_worker_number_ = 0;
   std::atomic<Duration::rep> cpu_ = 0;
-  std::atomic<size_t> parked_waits_ = 0;
+  std::atomic<size_t> activity_ = 0;
 
   std::mutex observer_mutex_;
   std::shared_ptr<ScriptObserver> observer_;
 
+  // Holding this keeps every member's VM from going away. The two atomics change only under it.
   std::mutex mutex_;
-  std::vector<Instance*> instances_;
+  List<Member, MemberTag> members_;
+  List<Member, PausedTag> paused_;
+  Instance* root_ = nullptr;
+  std::atomic<bool> output_paused_ = false;
+  std::atomic<uint64_t> resumes_ = 0;
+  size_t collections_owed_ = 0;
   std::vector<std::weak_ptr<Channel>> carriers_;
+  std::map<uint64_t, std::vector<std::string>> waits_;
+  size_t wait_count_ = 0;
+  std::string worker_traceback_;
+  std::string root_traceback_;
   Outcome outcome_;
   bool ended_ = false;
 };
+
+// The most waits that the message of a deadlock lists.
+inline constexpr size_t kMostListedWaits = 20;
 
 }  // namespace luad

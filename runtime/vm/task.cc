@@ -22,6 +22,22 @@ constexpr int kMessageHandler = 2;
 constexpr int kError = 1;
 constexpr int kTraceback = 2;
 
+void PushErrorPair(lua_State* L, int error, std::string_view traceback) {
+  lua_createtable(L, 2, 0);
+  lua_pushvalue(L, error);
+  lua_rawseti(L, -2, kError);
+  lua_pushlstring(L, traceback.data(), traceback.size());
+  lua_rawseti(L, -2, kTraceback);
+}
+
+// Pops a pair and raises its error. Task::OnError will go on from its traceback.
+int RaisePair(lua_State* L) {
+  lua_pushvalue(L, -1);
+  Instance::Current(L).anchors().Set(L, Anchors::kJoinedError);
+  lua_rawgeti(L, -1, kError);
+  return lua_error(L);
+}
+
 }  // namespace
 
 Task& Task::Spawn(lua_State* L, int arguments, lua_State* thread) {
@@ -51,16 +67,32 @@ Task& Task::Spawn(lua_State* L, int arguments, lua_State* thread) {
   return *task;
 }
 
+Task& Task::NewForHost(lua_State* L, Instance& instance) {
+  auto* task = new (lua_newuserdatauv(L, sizeof(Task), 0)) Task(instance, instance.NextTaskId());
+  lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
+  task->thread_ = lua_tothread(L, -1);
+  lua_pop(L, 1);
+  task->is_host_ = task->started_ = task->exposed_ = true;
+  return *task;
+}
+
 void Task::Step() {
   int arguments = 0;
   if (!started_) {
-    if (stopping()) return End();
+    if (stopping() && !runs_if_cancelled_) return End();
     started_ = true;
     arguments = lua_gettop(thread_) - 1;
   }
   int results = 0;
   const int status = lua_resume(thread_, nullptr, arguments, &results);
-  if (status == LUA_YIELD) return;
+  if (status == LUA_YIELD) {
+    // A host's C function may yield, which counts as task.yield.
+    if ((wait_ == nullptr || !wait_->blocked_) && !ListItem<ReadyTag>::is_linked()) {
+      lua_pop(thread_, results);
+      instance_.MakeReady(*this);
+    }
+    return;
+  }
   if (status != LUA_OK) {
     // Keeping the outcome ran out of memory or was stopped. A dead coroutine cannot be reused.
     instance_.FailIfRefused();
@@ -89,11 +121,7 @@ int Task::OnError(lua_State* L) {
   }
   AppendTraceback(L, 0, traceback);
 
-  lua_createtable(L, 2, 0);
-  lua_pushvalue(L, 1);
-  lua_rawseti(L, -2, kError);
-  lua_pushlstring(L, traceback.data(), traceback.size());
-  lua_rawseti(L, -2, kTraceback);
+  PushErrorPair(L, 1, traceback);
   // Until the task has unwound, which may wait, the pair is kept under the task's address.
   anchors.SetFor(L, &instance.task());
   lua_settop(L, 1);
@@ -136,11 +164,7 @@ void Task::KeepResults(lua_State* L) {
 void Task::KeepError(lua_State* L) {
   const int error = lua_gettop(L);
   // Lua skips the message handler for a few errors, and then there is no traceback.
-  if (instance_.anchors().TakeFor(L, this) != LUA_TTABLE) {
-    lua_createtable(L, 2, 0);
-    lua_pushliteral(L, "");
-    lua_rawseti(L, -2, kTraceback);
-  }
+  if (instance_.anchors().TakeFor(L, this) != LUA_TTABLE) PushErrorPair(L, error, "");
   lua_pushvalue(L, -1);
   lua_setiuservalue(L, kHandle, 1);
   lua_pushvalue(L, error);
@@ -168,10 +192,7 @@ int Task::PushResults(lua_State* L, int handle) {
   lua_getiuservalue(L, handle, 1);
   if (status_ == Status::kFailed) {
     instance_.OnErrorJoined(*this);
-    lua_pushvalue(L, -1);
-    instance_.anchors().Set(L, Anchors::kJoinedError);
-    lua_rawgeti(L, -1, kError);
-    return lua_error(L);
+    return RaisePair(L);
   }
   if (result_count_ > 1) {
     const int list = lua_gettop(L);
@@ -179,6 +200,11 @@ int Task::PushResults(lua_State* L, int handle) {
     for (int i = 1; i <= result_count_; ++i) lua_rawgeti(L, list, i);
   }
   return result_count_;
+}
+
+int Task::RaiseFrom(lua_State* L, std::string_view traceback) {
+  PushErrorPair(L, lua_gettop(L), traceback);
+  return RaisePair(L);
 }
 
 void Task::Cancel() {
@@ -207,6 +233,13 @@ void Task::ShareGrace(const Task& inner) {
 
 void Task::RaiseStop(lua_State* L) {
   DropWait();
+  if (is_host_) {
+    // The host cannot be stopped. It only gets an error, and may go on.
+    stop_ = Stop::kNone;
+    if (armed()) instance_.RemoveHope();
+    Disarm();
+    luaL_error(L, "%s", instance_.host_error().c_str());
+  }
   instance_.NoteWhereStopped(L);
   if (stop_ == Stop::kRequested) {
     stop_ = Stop::kUnwinding;
@@ -215,12 +248,12 @@ void Task::RaiseStop(lua_State* L) {
       instance_.vm().timers().Arm(*this, Now() + kGrace);
     }
   }
-  if (forced()) luad_interrupt(&instance_.vm());
+  if (forced()) luad_trap(L);
   luad_raise(L, kStopMessage);
 }
 
 void Task::RaiseIfStopped(lua_State* L) {
-  const bool spared = std::exchange(progressed_, false) && !instance_.aborting();
+  const bool spared = std::exchange(progressed_, false);
   if (forced() || (stop_ == Stop::kRequested && !spared)) RaiseStop(L);
 }
 

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <lua.hpp>
 #include <new>
+#include <string_view>
 #include <utility>
 
 #include "runtime/core/list.h"
@@ -47,10 +48,14 @@ class Task final : public ListItem<ReadyTag>, public ListItem<LiveTag>, private 
   // function, and is replaced too. Can raise.
   static Task& Spawn(lua_State* L, int arguments, lua_State* thread = nullptr);
 
+  // Pushes a task that stands for whatever a host runs outside the scheduler. Can raise.
+  static Task& NewForHost(lua_State* L, Instance& instance);
+
   [[nodiscard]] Instance& instance() const { return instance_; }
   [[nodiscard]] lua_State* thread() const { return thread_; }
   [[nodiscard]] uint64_t id() const { return id_; }
   [[nodiscard]] bool is_main() const { return id_ == 1; }
+  [[nodiscard]] bool is_host() const { return is_host_; }
   [[nodiscard]] Status status() const { return status_; }
   [[nodiscard]] Wait* wait() const { return wait_; }
 
@@ -60,12 +65,24 @@ class Task final : public ListItem<ReadyTag>, public ListItem<LiveTag>, private 
   // many, or raises its error.
   int PushResults(lua_State* L, int handle);
 
+  // Raises the error at the top of the stack as one that went through the frames in `traceback`.
+  static int RaiseFrom(lua_State* L, std::string_view traceback);
+
+  // Makes the task start even if it is cancelled before that, for one that has something to stop.
+  void RunEvenIfCancelled() { runs_if_cancelled_ = true; }
+
   // Starts a wait, or raises if the task has to stop.
   template <typename Kind, typename... Arguments>
   Kind& Begin(lua_State* L, Arguments&&... arguments) {
+    if (must_stop()) RaiseStop(L);
+    return BeginEvenIfStopping<Kind>(std::forward<Arguments>(arguments)...);
+  }
+
+  // For a wait that must pass a stop on to something else.
+  template <typename Kind, typename... Arguments>
+  Kind& BeginEvenIfStopping(Arguments&&... arguments) {
     static_assert(sizeof(Kind) <= sizeof(wait_storage_));
     DropWait();
-    if (must_stop()) RaiseStop(L);
     auto* wait = new (wait_storage_) Kind(*this, std::forward<Arguments>(arguments)...);
     wait_ = wait;
     return *wait;
@@ -135,6 +152,8 @@ class Task final : public ListItem<ReadyTag>, public ListItem<LiveTag>, private 
   Status status_ = Status::kRunning;
   Stop stop_ = Stop::kNone;
   bool started_ = false;
+  bool runs_if_cancelled_ = false;
+  bool is_host_ = false;
   bool exposed_ = false;
   bool progressed_ = false;
   alignas(void*) std::byte wait_storage_[224];

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "absl/strings/str_replace.h"
+#include "runtime/vm/failure.h"
 
 namespace luad {
 namespace {
@@ -15,10 +15,11 @@ size_t Footprint(const Failure& failure) {
 
 }  // namespace
 
-size_t UnjoinedErrors::Add(uint64_t task_id, Failure failure) {
+size_t UnjoinedErrors::Add(uint64_t task_id, std::string task_name, Failure failure) {
   const size_t bytes = Footprint(failure);
   age_by_task_[task_id] = next_age_;
-  by_age_.emplace_hint(by_age_.end(), next_age_++, Entry{task_id, std::move(failure)});
+  by_age_.emplace_hint(by_age_.end(), next_age_++,
+                       Entry{task_id, std::move(task_name), std::move(failure)});
   return bytes;
 }
 
@@ -41,12 +42,8 @@ std::vector<std::string> UnjoinedErrors::TakeReports() {
   size_t count = 0;
   for (auto next = by_age_.lower_bound(first_unreported_); next != by_age_.end(); ++next) {
     if (++count > kMostReported) continue;
-    const auto& [task_id, failure] = next->second;
-    std::string& report = reports.emplace_back(
-        fmt::format("task {} failed and nobody has joined it: {}", task_id, failure.message));
-    if (!failure.traceback.empty()) {
-      report += absl::StrReplaceAll("\n" + failure.traceback, {{"\n", "\n  "}});
-    }
+    const Entry& entry = next->second;
+    reports.push_back(Report(entry.task_name + " failed and nobody has joined it", entry.failure));
   }
   if (count > kMostReported) {
     reports.push_back(fmt::format("{} more tasks failed", count - kMostReported));

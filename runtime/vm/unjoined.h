@@ -16,7 +16,7 @@ namespace luad {
 class UnjoinedErrors {
  public:
   // Each returns the memory that the error takes, or 0 if there is none to remove.
-  size_t Add(uint64_t task_id, Failure failure);
+  size_t Add(uint64_t task_id, std::string task_name, Failure failure);
   size_t Remove(uint64_t task_id);
 
   // The oldest, which then is not reported.
@@ -28,6 +28,7 @@ class UnjoinedErrors {
  private:
   struct Entry {
     uint64_t task_id;
+    std::string task_name;
     Failure failure;
   };
 

@@ -4,14 +4,17 @@
 
 #include <cstdlib>
 
-#include "runtime/sandbox/sandbox.h"
 #include "runtime/vm/context.h"
 #include "runtime/vm/embedded.h"
+#include "runtime/vm/environment.h"
 #include "runtime/vm/instance.h"
 #include "runtime/vm/ticks.h"
 
 namespace luad {
 namespace {
+
+// What a VM is charged until it is made, so that a script cannot queue up more than it can pay for.
+constexpr size_t kDepositBytes = 32 * kKiB;
 
 thread_local const Vm* vm_on_this_thread = nullptr;
 
@@ -38,7 +41,7 @@ void AnchorUnprotectedMessages(lua_State* L) {
 struct Vm::Scheduler {
   static int Dispatch(lua_State* L) {
     Vm& vm = Of(L);
-    vm.mailbox().DeliverAll();
+    vm.mailbox_.DeliverAll();
     vm.timers_.FireDue(vm.now_);
     lua_pushinteger(L, vm.now_.time_since_epoch().count());
     return 1;
@@ -56,7 +59,8 @@ struct Vm::Scheduler {
     const Instant start = vm.now_;
     vm.instance_ = static_cast<Instance*>(lua_touserdata(L, 1));
     const Instance::After after = vm.instance_->RunSlice(L, vm.now_);
-    vm.instance_ = nullptr;
+    vm.instance_ = vm.host_instance_;
+    if (after == Instance::After::kEnded && vm.exclusive_) vm.vacated_ = true;
     lua_pushboolean(L, after == Instance::After::kRunnable);
     lua_pushboolean(L, after == Instance::After::kEnded);
     lua_pushinteger(L, (vm.now_ - start).count());
@@ -65,7 +69,7 @@ struct Vm::Scheduler {
   }
 
   // The collector is paced by allocation, so an idle VM would keep what ended scripts left for
-  // ever.
+  // ever. And closing a VM full of garbage in one step would hold up its thread.
   static int CollectIdle(lua_State* L) {
     constexpr size_t kWorthCollecting = 4 * kMiB;
     Vm& vm = Of(L);
@@ -86,30 +90,46 @@ struct Vm::Scheduler {
   static int EndTurn(lua_State* L) { return lua_yield(L, 1); }
 };
 
-Vm::Vm(Context& context)
-    : luad_Control{.pending = 0, .running = nullptr, .poll = Poll},
-      Actor(context.pool),
+Vm::Vm(Context& context, Mailbox& mailbox, std::shared_ptr<Budget> budget)
+    : luad_Control(),
       context_(context),
-      heap_(*this),
-      state_(lua_newstate(Heap::Allocate, &heap_)) {
-  if (state_ == nullptr) throw std::bad_alloc();
-  luad_control(state_) = this;
-  running = state_;
-  lua_atpanic(state_, Panic);
-  lua_pushcfunction(state_, Open);
-  lua_call(state_, 0, 0);
+      mailbox_(mailbox),
+      exclusive_(budget != nullptr),
+      heap_(*this, std::move(budget)) {
+  poll = Poll;
+  heap_.vm_account().Charge(kDepositBytes);
 }
 
 Vm::~Vm() {
-  mailbox().DeliverAll();
-  lua_close(state_);
+  mailbox_.DeliverAll();
+  if (own_state_ != nullptr) lua_close(own_state_);
 }
 
-int Vm::Open(lua_State* L) {
-  AnchorUnprotectedMessages(L);
-  OpenSandbox(L);
+void Vm::MakeState() {
+  heap_.vm_account().Refund(kDepositBytes - sizeof(Vm) - sizeof(Instance));
+  lua_State* L = own_state_ = lua_newstate(Heap::Allocate, &heap_);
+  if (L == nullptr) throw std::bad_alloc();
+  running = L;
+  lua_atpanic(L, Panic);
+  luad_setcontrol(L, this);
+  lua_pushcfunction(L, [](lua_State* state) {
+    OpenEnvironment(state);
+    Of(state).OpenScheduler(state);
+    return 0;
+  });
+  lua_call(L, 0, 0);
+}
 
-  lua_State* scheduler = Of(L).scheduler_ = lua_newthread(L);
+void Vm::Adopt(lua_State* L) {
+  luad_setcontrol(L, this);
+  OpenScheduler(L);
+  // This takes the scheduler's arguments off its stack, which the host may then use.
+  RunTurn();
+}
+
+void Vm::OpenScheduler(lua_State* L) {
+  AnchorUnprotectedMessages(L);
+  lua_State* scheduler = scheduler_ = lua_newthread(L);
   lua_setfield(L, LUA_REGISTRYINDEX, "luad.scheduler");
   PushEmbedded(scheduler, Embedded::kScheduler);
   for (const lua_CFunction function : {Scheduler::Dispatch, Scheduler::NextWoken, Scheduler::Run,
@@ -117,12 +137,12 @@ int Vm::Open(lua_State* L) {
     lua_pushcfunction(scheduler, function);
   }
   lua_pushinteger(scheduler, kSlice.count());
-  return 0;
 }
 
 Instant Vm::RunTurn() {
+  if (scheduler_ == nullptr) MakeState();
   const TickScope ticks(*this);
-  vm_on_this_thread = this;
+  const Vm* const outer = std::exchange(vm_on_this_thread, this);
   turn_start_ = now_ = Now();
   // Only on the first turn is there anything on its stack: the chunk and its arguments.
   const int arguments = lua_status(scheduler_) == LUA_OK ? lua_gettop(scheduler_) - 1 : 0;
@@ -130,8 +150,9 @@ Instant Vm::RunTurn() {
   if (lua_resume(scheduler_, nullptr, arguments, &results) != LUA_YIELD) Panic(scheduler_);
   const bool busy = lua_toboolean(scheduler_, -1);
   lua_pop(scheduler_, results);
-  vm_on_this_thread = nullptr;
-  return busy ? Pool::kAtOnce : timers_.next();
+  vm_on_this_thread = outer;
+  if (busy) return Pool::kAtOnce;
+  return vacated_ ? Pool::kRetire : timers_.next();
 }
 
 // Not inlined, so that no caller holds the thread-local's address across a switch of stacks.

@@ -17,14 +17,26 @@ class Context;
 class Instance;
 
 // The kinds of userdata that scripts can hold.
-enum class Kind : uint8_t { kTask, kChannel, kLock, kCount };
+enum class Kind : uint8_t { kTask, kChannel, kLock, kResource, kCount };
 
 // Any thread may post to mailbox(). All else belongs to the thread that is running the VM's turn.
-class Vm final : public luad_Control, public Pool::Actor {
+class Vm final : public luad_Control {
  public:
-  explicit Vm(Context& context);
+  // With `budget`, the VM is for one instance, and all of it counts against that. Its Lua state is
+  // made in its first turn, unless Adopt has given it one.
+  Vm(Context& context, Mailbox& mailbox, std::shared_ptr<Budget> budget);
+  Vm(const Vm&) = delete;
+  Vm& operator=(const Vm&) = delete;
   // Every instance must have ended.
-  ~Vm() override;
+  ~Vm();
+
+  // Opens the scheduler on a host's Lua state, which stays the host's. Can raise.
+  void Adopt(lua_State* L);
+
+  // Resumes the scheduler for about a slice at most. The result is as for Pool::Actor::RunTurn.
+  Instant RunTurn();
+  // Makes the turn end with the slice that is running.
+  void EndTurnSoon() { turn_start_ = {}; }
 
   static Vm& Of(lua_State* L) { return *static_cast<Vm*>(luad_control(L)); }
 
@@ -32,11 +44,15 @@ class Vm final : public luad_Control, public Pool::Actor {
   [[nodiscard]] bool IsRunningHere() const;
 
   Context& context() { return context_; }
+  Mailbox& mailbox() { return mailbox_; }
+  [[nodiscard]] lua_State* scheduler() const { return scheduler_; }
+  [[nodiscard]] bool exclusive() const { return exclusive_; }
   Heap& heap() { return heap_; }
   TimerQueue& timers() { return timers_; }
 
-  // The instance whose slice is running, or null.
+  // The instance whose slice is running. Between slices it is the host's own, or null.
   Instance* instance() { return instance_; }
+  void SetHostInstance(Instance* instance) { instance_ = host_instance_ = instance; }
 
   // Tells the scheduler that `instance` has something to run.
   void Announce(Instance& instance);
@@ -57,16 +73,20 @@ class Vm final : public luad_Control, public Pool::Actor {
     const void* address = nullptr;
   };
 
-  static int Open(lua_State* L);
+  void MakeState();
+  void OpenScheduler(lua_State* L);
   static void Poll(lua_State* L);
-  Instant RunTurn() override;
 
   Context& context_;
+  Mailbox& mailbox_;
+  const bool exclusive_;
+  bool vacated_ = false;  // Its one instance has ended.
   Heap heap_;
   TimerQueue timers_;
-  lua_State* state_ = nullptr;
+  lua_State* own_state_ = nullptr;
   lua_State* scheduler_ = nullptr;
   Instance* instance_ = nullptr;
+  Instance* host_instance_ = nullptr;
   List<Instance> announced_;
   std::array<Metatable, static_cast<size_t>(Kind::kCount)> metatables_;
   Instant turn_start_;

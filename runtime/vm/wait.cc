@@ -17,6 +17,13 @@ int Wait::Suspend(lua_State* L, Duration timeout, Source source) {
     timeout = kForever;
   }
   thread_ = L;
+  if (task_.is_host()) {
+    // What the host has just completed went by mail, and must come before its own next turn.
+    if (timeout == kOneTurn) task_.instance().vm().mailbox().DeliverAll();
+    Block(timeout, source);
+    task_.instance().DriveForHost();
+    return Return(L);
+  }
   // A yield from the script's own coroutine would land in the script, not in the scheduler.
   if (L == task_.thread() && lua_isyieldable(L)) {
     Block(timeout, source);
@@ -33,8 +40,8 @@ int Wait::Continue(lua_State* L, int /*status*/, lua_KContext /*context*/) {
 void Wait::Park(lua_State* L, Duration timeout, Source source) {
   constexpr size_t kLeastStackCharge = 64 * kKiB;
   Instance& instance = task_.instance();
-  RunningScript& script = instance.script();
-  if (!script.AddParkedWait(/*force=*/false)) {
+  Quota& quota = instance.script().parked_waits();
+  if (!quota.TryAdd()) {
     if (Withdraw(Cause::kRefused)) {
       const RuntimeLimits& limits = instance.vm().context().options.limits;
       luaL_error(L,
@@ -43,14 +50,14 @@ void Wait::Park(lua_State* L, Duration timeout, Source source) {
                  static_cast<lua_Integer>(limits.parked_waits_per_script),
                  static_cast<lua_Integer>(limits.parked_waits));
     }
-    script.AddParkedWait(/*force=*/true);
+    quota.Add();
   }
   const size_t charge = std::max(kLeastStackCharge, instance.stack_bytes_in_use());
   instance.Charge(charge);
   Block(timeout, source);
   instance.Park(L);
   instance.Refund(charge);
-  script.RemoveParkedWait();
+  quota.Remove();
 }
 
 void Wait::Block(Duration timeout, Source source) {
@@ -72,8 +79,14 @@ void Wait::Complete() {
   if (vm.IsRunningHere()) {
     Wake(End::kCompleted);
   } else {
+    task_.instance().script().AddActivity();
     vm.mailbox().Post(*this);
   }
+}
+
+void Wait::Deliver() {
+  task_.instance().TakeOverActivity();
+  Wake(End::kCompleted);
 }
 
 void Wait::Wake(End end) {

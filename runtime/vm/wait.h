@@ -78,7 +78,7 @@ class Wait : private Timer, private Message {
   // The task is asked to stop.
   void Interrupt();
   void Fire() final;
-  void Deliver() final { Wake(End::kCompleted); }
+  void Deliver() final;
 
   Task& task_;
   lua_State* thread_ = nullptr;

@@ -91,6 +91,7 @@ absl::StatusOr<ScriptSpec> ReadScript(v1::ScriptRequest& request, const ScriptLi
                                       const ScriptLimits& ceilings) {
   ScriptSpec spec;
   spec.limits = defaults;
+  spec.isolated = request.isolated();
   if (!request.name().empty()) spec.name = request.name();
   absl::Status status = ReadLimits(request.limits(), ceilings, spec.limits);
   status.Update(TakeSource(request, spec.source));

@@ -166,3 +166,15 @@ test("a name gives the same channel, which holds 1024 values and no channels", f
   raises("1 to 256 bytes", channel.open, "")
   raises("1 to 256 bytes", channel.open, ("x"):rep(257))
 end)
+
+test("a channel or a lock that is found as a weak key still works", function()
+  local channels, locks = setmetatable({}, { __mode = "k" }), setmetatable({}, { __mode = "k" })
+  for i = 1, 3000 do
+    channels[channel.new(1)], locks[task.lock()] = true, true
+    if i % 50 == 0 then
+      collectgarbage("step")
+      for c in pairs(channels) do equal({ c:send(i, 0), c:recv(0) }, { true, i }) end
+      for lock in pairs(locks) do equal(lock:with(type, 1), "number") end
+    end
+  end
+end)

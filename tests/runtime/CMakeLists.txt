@@ -1,3 +1,4 @@
-luad_test(runtime_tests
+luad_test(runtime_tests IN_PROCESS
   SOURCES harness.cc limits_test.cc lua_test.cc named_channel_test.cc patch_test.cc script_test.cc
+          worker_test.cc
   LIBRARIES luad_runtime)

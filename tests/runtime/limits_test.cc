@@ -80,6 +80,32 @@ TEST_F(LimitsTest, NothingSwallowsTheMemoryLimit) {
   }
 }
 
+TEST_F(LimitsTest, AHandlerOfAFailedScriptStillHasTheHardLimit) {
+  const auto run = Start(R"(
+    local c, s = channel.new(1e9), ("x"):rep(1000)
+    task.spawn(function()
+      local _ <close> = setmetatable({}, {__close = function() while true do c:send(s) end end})
+      task.sleep(60)
+    end)
+    task.yield()
+    error("x", 0))",
+                         {.memory_bytes = 4 * kMiB});
+  EXPECT_EQ(run->transcript(), "runtime: x");
+  EXPECT_LT(run->outcome().usage.peak_memory_bytes, 10 * kMiB);
+}
+
+TEST_F(LimitsTest, AScriptPaysOnlyForItsOwnJsonShapes) {
+  const auto neighbour = Start(R"(
+    local class, kept = {}, {}
+    for i = 1, 1 << 16 do kept[i] = json.array(setmetatable({}, class)) end
+    print("ready")
+    task.sleep(99))");
+  ASSERT_TRUE(neighbour->WaitForOutput("ready"));
+  EXPECT_EQ(
+      Transcript("print(json.encode(json.array(setmetatable({}, {}))))", {.memory_bytes = kMiB}),
+      "[]\n");
+}
+
 TEST_F(LimitsTest, EvenTheSmallestMemoryLimitFailsCleanly) {
   for (size_t bytes = 1; bytes < 64 * kKiB; bytes += 257) {
     const auto run = Start(R"(

@@ -52,7 +52,9 @@ INSTANTIATE_TEST_SUITE_P(
         Runaway{"sort", "local t = {} for i = 1, 1e6 do t[i] = i * 7919 % 1000003 end",
                 "table.sort, t"},
         Runaway{"own_call", "local t = {} setmetatable(t, {__call = t})", "pcall, t"},
-        Runaway{"or_chain", "local s = 'return ' .. ('a or '):rep(2e5) .. 'a'", "load, s"},
+        // Short, and with an error before its end, so that the reader is called only once.
+        Runaway{"or_chain", "local s = 'return ' .. ('a or '):rep(3200) .. ') '", "load, s"},
+        Runaway{"empty_capture", "local r = ('%1'):rep(1e7)", "string.gsub, '', '^(x?)', r"},
         Runaway{"breaks", "local s = 'while a do ' .. ('break '):rep(32000) .. 'end'", "load, s"},
         Runaway{"endless_reader", "", "load, os.clock"}),
     [](const auto& runaway) { return runaway.param.name; });
@@ -78,7 +80,7 @@ TEST_F(PatchTest, KeysThatCollideInStockLuaDoNot) {
 TEST_F(PatchTest, AShuffledChainOfWeakKeysIsCollectedInFewPasses) {
   EXPECT_EQ(Transcript(R"(
     local keys, weak = {}, setmetatable({}, {__mode = "k"})
-    for i = 1, 60000 do keys[i] = {} end
+    for i = 1, 120000 do keys[i] = {} end
     math.randomseed(1)
     for i = #keys, 2, -1 do
       local j = math.random(i)
@@ -92,7 +94,36 @@ TEST_F(PatchTest, AShuffledChainOfWeakKeysIsCollectedInFewPasses) {
     collectgarbage()
     print(length, next(weak)))",
                        {.cpu = 4s}),
-            "60000\tnil\n");
+            "120000\tnil\n");
+}
+
+TEST_F(PatchTest, AChainOfWeakKeysDoesNotKeepTheGarbageOfOtherScripts) {
+  const auto neighbour = Start(R"(
+    local weak, first = setmetatable({}, {__mode = "k"}), {}
+    local key = first
+    for _ = 1, 2000 do weak[key] = {} key = weak[key] end
+    key = nil
+    print("ready")
+    task.sleep(99))");
+  ASSERT_TRUE(neighbour->WaitForOutput("ready"));
+  EXPECT_EQ(Transcript(R"(
+    local cache = setmetatable({}, {__mode = "k"})
+    for _ = 1, 2e4 do local key = {} cache[key] = {key, ("x"):rep(1000)} end)",
+                       {.memory_bytes = 4 * kMiB}),
+            "");
+}
+
+// The neighbour's collections shrink the stack while the chain of __call is set aside.
+TEST_F(PatchTest, AChainOfCallMetamethodsSurvivesAMovedStack) {
+  const auto neighbour = Start("while true do collectgarbage() end", {.cpu = 1h});
+  EXPECT_EQ(Transcript(R"(
+    local callable = function(...) return select("#", ...) end
+    for _ = 1, 8000 do callable = setmetatable({}, {__call = callable}) end
+    for _ = 1, 5 do
+      table.unpack({}, 1, 500000)
+      io.write(callable(), " ")
+    end)"),
+            "8000 8000 8000 8000 8000 ");
 }
 
 TEST_F(PatchTest, TicksReachWhicheverCoroutineRuns) {

@@ -67,7 +67,9 @@ TEST_F(ScriptTest, DescribesEveryKindOfErrorValue) {
   const auto run = Start("error({7})");
   EXPECT_EQ(run->message(), "(error object is a table value)");
   EXPECT_EQ(run->outcome().failure->packed_value, "\x91\x07");
-  EXPECT_EQ(Transcript("error({message = 'why', f = print})"), "runtime: why");
+  EXPECT_EQ(Transcript("error({message = 'why', f = print})"),
+            "runtime: why (error.f: a function cannot be sent)");
+  EXPECT_EQ(Transcript("error({message = 'why'})"), "runtime: why");
   EXPECT_EQ(
       Transcript("error(setmetatable({}, {__tostring = function() task.yield() return 'x' end}))"),
       "runtime: x");
@@ -128,7 +130,7 @@ TEST_F(ScriptTest, ADeadlockListsTheWaits) {
                        "task.spawn(function() lock:acquire() end)\n"
                        "local t = task.spawn(coroutine.wrap(function() c:recv() end))\n"
                        "task.sleep(0.01) t:join()"),
-            "deadlock: deadlock: every task waits for another\n"
+            "deadlock: every task waits for another\n"
             "  the main task waits to join task 3 at script:4\n"
             "  task 2 waits for a lock held by the main task at script:2\n"
             "  task 3 waits to receive from a channel at script:3");

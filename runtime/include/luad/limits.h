@@ -35,10 +35,13 @@ struct RuntimeLimits {
   // A script's source with its modules.
   size_t source_bytes = 4 * kMiB;
   ValueLimits value;
-  // A C stack takes two of the 65,530 mappings that Linux gives a process. Each script may need one
-  // to be set aside, and each task that waits inside a C call or a coroutine keeps one.
-  size_t scripts = 20'000;
-  size_t parked_waits = 10'000;
+  // A C stack takes two of the 65,530 mappings that Linux gives a process. Each script and worker
+  // may need one to be set aside, and each task that waits inside a C call or a coroutine keeps
+  // one.
+  size_t scripts = 12'000;
+  size_t workers = 12'000;
+  size_t workers_per_script = 10'000;
+  size_t parked_waits = 6'000;
   size_t parked_waits_per_script = 1'000;
   // Named channels, and the bytes queued in all of them.
   size_t named_channels = 100'000;

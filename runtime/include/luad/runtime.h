@@ -1,4 +1,4 @@
-// The runtime: a main VM and a pool of threads that run sandboxed scripts.
+// The runtime: a main VM, workers, and a pool of threads that run sandboxed scripts.
 
 #pragma once
 

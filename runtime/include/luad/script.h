@@ -27,6 +27,7 @@ struct ScriptSpec {
   std::string packed_args;  // One MessagePack array, or empty for no arguments.
   std::string name_space{kDefaultNamespace};
   ScriptLimits limits;
+  bool isolated = false;      // Runs in a VM of its own, and not in the main VM.
   bool compile_only = false;  // Compiles the source and every module, and runs nothing.
 };
 

@@ -13,6 +13,9 @@ namespace luad {
 // `text` must outlive the call.
 bool LoadText(lua_State* L, std::string_view text, const char* chunk_name);
 
+// For bytecode that the runtime has dumped itself, and no script has touched.
+bool LoadOwnBytecode(lua_State* L, std::string_view bytecode);
+
 // The text comes from the function at `index`, as for `load`.
 bool LoadFromReader(lua_State* L, int index, const char* chunk_name);
 

@@ -1,4 +1,4 @@
-#include "runtime/sandbox/source.h"
+#include "runtime/vm/source.h"
 
 #include "runtime/vm/instance.h"
 
@@ -39,14 +39,15 @@ const char* ReadFromFunction(lua_State* L, void* state, size_t* size) {
   return ReadText(L, &reader.rest, size);
 }
 
-bool Load(lua_State* L, lua_Reader read, void* state, const char* chunk_name) {
+bool Load(lua_State* L, lua_Reader read, void* state, const char* chunk_name,
+          const char* mode = "t") {
   Instance& instance = Instance::Current(L);
   const bool began_unwinding = instance.task().unwinding();
-  const int status = lua_load(L, read, state, chunk_name, "t");
+  const int status = lua_load(L, read, state, chunk_name, mode);
   instance.task().AfterProtectedCall(L, began_unwinding);
   if (status != LUA_OK) return false;
   instance.anchors().Push(L, Anchors::kGlobals);
-  lua_setupvalue(L, -2, 1);
+  if (lua_setupvalue(L, -2, 1) == nullptr) lua_pop(L, 1);
   return true;
 }
 
@@ -72,6 +73,10 @@ const char* WrongForm(std::string_view bytes) {
 
 bool LoadText(lua_State* L, std::string_view text, const char* chunk_name) {
   return Load(L, ReadText, &text, chunk_name);
+}
+
+bool LoadOwnBytecode(lua_State* L, std::string_view bytecode) {
+  return Load(L, ReadText, &bytecode, "=worker", "b");
 }
 
 bool LoadFromReader(lua_State* L, int index, const char* chunk_name) {

@@ -1,0 +1,9 @@
+luad_test(embed_test IN_PROCESS SOURCES api_test.cc LIBRARIES luad_embed luad_lua)
+
+# A module built with a sanitizer does not load in an interpreter built without.
+if(NOT LUAD_SANITIZE)
+  luad_test(interpreter_test SOURCES interpreter_test.cc LIBRARIES luad_test_support)
+  add_dependencies(interpreter_test luad_module example_host)
+  target_compile_definitions(interpreter_test PRIVATE
+    LUAD_MODULE="$<TARGET_FILE:luad_module>" LUAD_EXAMPLE_HOST="$<TARGET_FILE:example_host>")
+endif()
