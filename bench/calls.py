@@ -111,10 +111,20 @@ def _percentiles(seconds: list[float]) -> dict[str, float]:
     return {f"p{p} ms": ordered[math.ceil(len(ordered) * p / 100) - 1] * 1e3 for p in (50, 99)}
 
 
-def luad_latency(build: Path, busy_scripts: int, calls: int) -> dict[str, float]:
+def luad_latency(build: Path, busy_scripts: int, calls: int, workers: int = 0) -> dict[str, float]:
+    """Each busy script loops, or with `workers` has that many that do."""
+    source = f"""
+        local start, started = channel.new(), channel.new({workers})
+        for _ = 1, {workers} do
+          thread.spawn("local a, b = ... a:recv() b:send(1) while true do end", start, started)
+        end
+        start:close()
+        for _ = 1, {workers} do started:recv() end
+        print("busy")
+        {"task.sleep(math.huge)" if workers else "while true do end"}"""
     with servers.luad(build) as daemon, ExitStack() as stack:
         busy = [
-            stack.enter_context(daemon.luactl("eval", 'print("busy") while true do end'))
+            stack.enter_context(daemon.luactl("eval", "--cpu=60s", "--memory=1GiB", source))
             for _ in range(busy_scripts)
         ]
         for script in busy:

@@ -12,8 +12,8 @@ import servers
 Figures = dict[str, float]  # By unit.
 Contenders = dict[str, Callable[[], Figures]]
 
-# skynet is not packaged. Its figures come from a 2-core AMD EPYC virtual machine, on which stock
-# Lua took this long for a round of workloads/resume.lua.
+# skynet and Lanes are not packaged. Their figures come from a 2-core AMD EPYC virtual machine,
+# on which stock Lua took this long for a round of workloads/resume.lua.
 REFERENCE_RESUME_NS = 91
 
 CPU_ROUNDS = 300
@@ -44,18 +44,23 @@ def _eval(setup: Setup, shape: tuple[int, int]) -> Contenders:
     }
 
 
+def _each_ns(setup: Setup, engine: scripts.Engine, file: str, size: int) -> float:
+    return scripts.seconds(engine, setup.build, file, size, expected=size) / size * 1e9
+
+
+def _scaled(setup: Setup, reference_ns: float) -> float:
+    resume_ns = _each_ns(setup, scripts.stock_lua, "resume.lua", setup.size(2_000_000))
+    return reference_ns * resume_ns / REFERENCE_RESUME_NS
+
+
 def _in_tasks(setup: Setup, workload: str, full_size: int, skynet_ns: float) -> Contenders:
     size = setup.size(full_size)
-
-    def each_ns(engine: scripts.Engine, file: str) -> float:
-        return scripts.seconds(engine, setup.build, file, size, expected=size) / size * 1e9
-
     return {
-        "luad": lambda: {"ns": each_ns(scripts.luad, f"luad/{workload}")},
-        "Tarantool": lambda: {"ns": each_ns(scripts.tarantool, f"tarantool/{workload}")},
-        "skynet (scaled, not run)": lambda: {
-            "ns": skynet_ns * each_ns(scripts.stock_lua, "resume.lua") / REFERENCE_RESUME_NS
+        "luad": lambda: {"ns": _each_ns(setup, scripts.luad, f"luad/{workload}", size)},
+        "Tarantool": lambda: {
+            "ns": _each_ns(setup, scripts.tarantool, f"tarantool/{workload}", size)
         },
+        "skynet (scaled, not run)": lambda: {"ns": _scaled(setup, skynet_ns)},
     }
 
 
@@ -125,7 +130,62 @@ def memory(setup: Setup) -> Contenders:
     }
 
 
+def _in_workers(
+    setup: Setup, workload: str, full_size: int, peer: str, peer_ns: float
+) -> Contenders:
+    size = setup.size(full_size)
+    return {
+        "luad": lambda: {"ns": _each_ns(setup, scripts.luad, f"luad/{workload}", size)},
+        f"{peer} (scaled, not run)": lambda: {"ns": _scaled(setup, peer_ns)},
+    }
+
+
+def worker_trip(setup: Setup) -> Contenders:
+    """A round trip between two VMs"""
+    return _in_workers(setup, "worker_trip.lua", 500_000, "skynet", 3_300)
+
+
+def worker_stream(setup: Setup) -> Contenders:
+    """Streaming a four-field record from one VM to another"""
+    return _in_workers(setup, "worker_stream.lua", 2_000_000, "skynet", 3_100)
+
+
+def worker_start(setup: Setup) -> Contenders:
+    """Starting and joining a worker"""
+    return _in_workers(setup, "worker_start.lua", 20_000, "Lanes", 130_000)
+
+
+def worker_map(setup: Setup) -> Contenders:
+    """CPU-bound work through thread.map, against a plain loop"""
+    items = setup.size(CPU_ROUNDS)
+
+    def seconds(how: str) -> Figures:
+        work = (f"luad/{how}.lua", items, items * CPU_RESULT_PER_ROUND)
+        return {"s": scripts.seconds(scripts.luad, setup.build, *work)}
+
+    return {"luad": lambda: seconds("map"), "luad on one core": lambda: seconds("map_serial")}
+
+
+def worker_memory(setup: Setup) -> Contenders:
+    """Memory of 10,000 idle workers"""
+    count = setup.size(10_000)
+
+    def measure() -> Figures:
+        workload = "luad/idle_workers.lua"
+        before, after = scripts.resident_kib(scripts.luad, setup.build, workload, count)
+        return {"KiB/worker": (after - before) / count}
+
+    return {"luad": measure, "skynet (not run)": lambda: {"KiB/worker": 53}}
+
+
+def worker_neighbour(setup: Setup) -> Contenders:
+    """A short Eval beside 10,000 busy workers"""
+    count, workers = setup.size(2_000), setup.size(10_000)
+    return {"luad": lambda: calls.luad_latency(setup.build, 1, count, workers)}
+
+
 ROWS: dict[str, Callable[[Setup], Contenders]] = {
     row.__name__.replace("_", "-"): row
     for row in (eval_connections, eval_streams, neighbour, cpu, switch, channel, spawn, memory)
+    + (worker_trip, worker_stream, worker_start, worker_map, worker_memory, worker_neighbour)
 }

@@ -1,7 +1,8 @@
 """Measurements of a Lua workload that runs inside one engine.
 
-A workload is a chunk that gets a size and a `pause` function, and returns a number that proves its
-work. It is timed by the engine's own clock, so that starting the engine does not count.
+A workload is a chunk that gets a size, a `pause` function and the text of cpu.lua, and returns a
+number that proves its work. It is timed by the engine's own clock, so that starting the engine
+does not count.
 """
 
 import time
@@ -34,7 +35,7 @@ def _harness(workload: str, size: int, clock: str, wait: str) -> str:
     return f"""{as_function(workload)}
         local function pause() print("paused") {wait} end
         local started = {clock}()
-        local result = work({size}, pause)
+        local result = work({size}, pause, [=[{(WORKLOADS / "cpu.lua").read_text()}]=])
         print(("returned %.0f in %.9f s"):format(result, {clock}() - started))
     """
 

@@ -49,7 +49,7 @@ target_include_directories(luad_lua PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_definitions(luad_lua
   PUBLIC "LUA_USER_H=\"runtime/patch/hooks.h\""
   PRIVATE LUA_USE_POSIX LUA_COMPAT_5_3)
-if(LUAD_SANITIZE)
+if(LUAD_SANITIZE MATCHES address)
   target_compile_definitions(luad_lua PRIVATE LUAI_ASSERT)
   target_compile_options(luad_lua PRIVATE -UNDEBUG)
 endif()

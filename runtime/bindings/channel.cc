@@ -171,8 +171,7 @@ class SelectWait final : public ReceivingWait {
     Source source = Source::kScript;
     entries_.reserve(last - kFirstHandle + 1);
     for (int i = kFirstHandle; i <= last; ++i) {
-      Entry& entry = entries_.emplace_back(Entry{.ticket = {}, .channel = At(L, i)});
-      entry.ticket.transfer = this;
+      Entry& entry = entries_.emplace_back(*this, At(L, i));
       if (entry.channel.Receive(entry.ticket) != TransferResult::kPending) {
         LeaveLines();
         return Return(L);
@@ -186,6 +185,8 @@ class SelectWait final : public ReceivingWait {
 
  private:
   struct Entry {
+    Entry(Transfer& transfer, Channel& source) : channel(source) { ticket.transfer = &transfer; }
+
     Ticket ticket;
     Channel& channel;
   };

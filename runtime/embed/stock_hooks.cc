@@ -75,15 +75,13 @@ bool InTask(lua_State* L) {
   return static_cast<Vm*>(control)->instance() != nullptr;
 }
 
-void Trap(lua_State* L) { lua_sethook(L, RaiseIfForced, LUA_MASKCOUNT, 1); }
-
 void Raise(lua_State* L, const char* message) {
   Task& task = Task::Current(L);
   // The hook must not pass to another task with the coroutine.
   task.Expose();
   for (lua_State* thread : {L, task.thread()}) {
     if (task.forced()) {
-      Trap(thread);
+      lua_sethook(thread, RaiseIfForced, LUA_MASKCOUNT, 1);
     } else if (lua_gethook(thread) != WatchCatchers) {
       lua_sethook(thread, WatchCatchers, LUA_MASKCALL | LUA_MASKRET, 0);
     }

@@ -30,17 +30,28 @@ static void one_shot_hook(lua_State* L, lua_Debug* event) {
   luad_poll(L);
 }
 
-void luad_interrupt(struct luad_Control* control) {
-  lua_State* L = control->running;
-  control->pending = 1;
-  L->hook = one_shot_hook;
-  L->basehookcount = L->hookcount = 1;
+static void trap_hook(lua_State* L, lua_Debug* event) {
+  luad_control(L)->pending = 1;
+  one_shot_hook(L, event);
+}
+
+/* lua_sethook would trap every frame, which in a deep recursion takes longer than a slice. */
+__attribute__((no_sanitize("thread"))) static void set_hook(lua_State* L, lua_Hook hook,
+                                                            int count) {
+  L->hook = hook;
+  L->basehookcount = L->hookcount = count;
   L->hookmask = LUA_MASKCOUNT;
-  /* lua_sethook would trap every frame, which in a deep recursion takes longer than a slice. */
   CallInfo* frame = L->ci;
   while (frame != NULL && !isLua(frame)) frame = frame->previous;
   if (frame != NULL) frame->u.l.trap = 1;
 }
+
+__attribute__((no_sanitize("thread"))) void luad_interrupt(struct luad_Control* control) {
+  control->pending = 1;
+  set_hook(control->running, one_shot_hook, 1);
+}
+
+void luad_trap(lua_State* L, int instructions) { set_hook(L, trap_hook, instructions); }
 
 void luad_raise(lua_State* L, const char* message) {
   /* Hooks are off inside a hook, and would stay off in the __close handlers that run next. */

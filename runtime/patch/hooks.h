@@ -42,6 +42,16 @@ struct luad_Control {
 extern struct luad_Control luad_uncontrolled;
 #define luai_userstateopen(L) luad_setcontrol(L, &luad_uncontrolled)
 
+/* ThreadSanitizer does not follow the _longjmp that Lua would choose. */
+#ifdef __SANITIZE_THREAD__
+#define LUAI_THROW(L, c) longjmp((c)->b, 1)
+#define LUAI_TRY(L, c, body) \
+  if (setjmp((c)->b) == 0) { \
+    body                     \
+  }
+#define luai_jmpbuf jmp_buf
+#endif
+
 /* Keys the hashes of numbers. It is set before main() and never changes. */
 extern unsigned long long luad_hashkey;
 
@@ -49,8 +59,8 @@ extern unsigned long long luad_hashkey;
  * thread that runs the VM. */
 void luad_interrupt(struct luad_Control* control);
 
-/* Has `poll` called at the next instruction of L, which is executing. */
-#define luad_trap(L) luad_interrupt(luad_control(L))
+/* Has `poll` called after `instructions` more of L, which is executing, but not by luad_poll. */
+void luad_trap(struct lua_State* L, int instructions);
 
 /* Raises `message` past any message handler. Unlike lua_error, it may be called from `poll`. */
 __attribute__((noreturn)) void luad_raise(struct lua_State* L, const char* message);

@@ -179,12 +179,13 @@ void Instance::RemoveTask(Task& task) {
   anchors_.ReleaseThread({task.thread_, task.anchor_}, /*reuse=*/!task.exposed_);
 }
 
+// Even if output has been resumed already: the observer may have stopped the script before that.
 void Instance::AwaitOutput(lua_State* L) {
-  while (!forced_ && script_->MustPause(*this)) {
-    paused_ = true;
+  paused_ = script_->MustPause(*this);
+  do {
     SetAside(L);
     if (task_->must_stop()) task_->RaiseStop(L);
-  }
+  } while ((paused_ = !forced_ && script_->MustPause(*this)));
 }
 
 void Instance::ResumeOutput() { paused_ = false; }

@@ -152,10 +152,8 @@ class Instance final : public ListItem<>,
   // Hands `event` the observer, and sets the instance aside while that asks for it. Can raise.
   template <typename Event>
   void Tell(lua_State* L, const Event& event) {
-    if (!aborting_) AwaitOutput(L);
-    if (forced_) return;
-    script_->Tell(event);
-    AwaitOutput(L);
+    if (!aborting_ && script_->MustPause(*this)) AwaitOutput(L);
+    if (!forced_ && script_->Tell(event) == Flow::kPause) AwaitOutput(L);
   }
 
   // For the runtime's own few lines, which nothing waits for.

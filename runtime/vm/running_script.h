@@ -92,10 +92,12 @@ class RunningScript final : public Script {
 
   // Calls `event` with the observer, and notes the Flow that it returns.
   template <typename Event>
-  void Tell(const Event& event) {
+  Flow Tell(const Event& event) {
     const std::lock_guard lock(observer_mutex_);
     const uint64_t resumes = resumes_;
-    if (event(*observer_) == Flow::kPause) PauseOutput(resumes);
+    const Flow flow = event(*observer_);
+    if (flow == Flow::kPause) PauseOutput(resumes);
+    return flow;
   }
 
   // Whether output is paused. If so, the instance will be told when it no longer is.

@@ -248,13 +248,15 @@ void Task::RaiseStop(lua_State* L) {
       instance_.vm().timers().Arm(*this, Now() + kGrace);
     }
   }
-  if (forced()) luad_trap(L);
+  if (forced()) luad_interrupt(&instance_.vm());
   luad_raise(L, kStopMessage);
 }
 
 void Task::RaiseIfStopped(lua_State* L) {
-  const bool spared = std::exchange(progressed_, false);
-  if (forced() || (stop_ == Stop::kRequested && !spared)) RaiseStop(L);
+  constexpr int kInstructionsSpared = 1000;
+  const bool spared = std::exchange(progressed_, false) && !forced();
+  if (!must_stop()) return;
+  spared ? luad_trap(L, kInstructionsSpared) : RaiseStop(L);
 }
 
 void Task::AfterProtectedCall(lua_State* L, bool began_unwinding) {

@@ -109,8 +109,8 @@ class Task final : public ListItem<ReadyTag>, public ListItem<LiveTag>, private 
   // Raises if the task has to stop now. Called where it was interrupted while computing.
   void RaiseIfStopped(lua_State* L);
 
-  // The task has just got the result of a wait. It is spared one interruption, so that a deadline
-  // does not take a received value from a task that was about to return it.
+  // The task has just got the result of a wait. One interruption is put off a little, so that a
+  // deadline does not take a received value from a task that was about to return it.
   void NoteProgress() { progressed_ = true; }
 
   // Follows every call that catches errors, and raises again what must not be caught. A call that

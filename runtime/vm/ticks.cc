@@ -15,7 +15,8 @@ namespace luad {
 namespace {
 
 // SIGURG is ignored by default, and debuggers pass it on silently. ThreadSanitizer holds most
-// signals back until the next library call, which a Lua loop never makes, but not SIGSYS.
+// signals back until the next library call, which a Lua loop never makes, but not SIGSYS. That one
+// can arrive inside the sanitizer's own code, so the handler is not instrumented.
 #ifdef ABSL_HAVE_THREAD_SANITIZER
 constexpr int kTickSignal = SIGSYS;
 #else
@@ -51,23 +52,24 @@ class Ticker {
     control_ = control;
     std::atomic_signal_fence(std::memory_order_seq_cst);
     // Setting the timer takes longer than a short turn, so it is left running between turns.
-    if (control != nullptr && !running_) SetPeriod(kSlice);
+    if (control != nullptr && !running_) SetPeriod(kSlice.count());
   }
 
  private:
-  static void OnSignal(int /*signal*/, siginfo_t* info, void* /*context*/) {
+  [[gnu::no_sanitize("thread")]] static void OnSignal(int /*signal*/, siginfo_t* info,
+                                                      void* /*context*/) {
     if (info->si_code != SI_TIMER) return;
     Ticker& self = *static_cast<Ticker*>(info->si_value.sival_ptr);
     if (luad_Control* control = self.control_) {
       luad_interrupt(control);
     } else {
-      self.SetPeriod(Duration::zero());
+      self.SetPeriod(0);
     }
   }
 
-  void SetPeriod(Duration period) {
-    running_ = period != Duration::zero();
-    const timespec interval = {.tv_sec = 0, .tv_nsec = period.count()};
+  [[gnu::no_sanitize("thread")]] void SetPeriod(long period_ns) {
+    running_ = period_ns != 0;
+    const timespec interval = {.tv_sec = 0, .tv_nsec = period_ns};
     const itimerspec setting = {.it_interval = interval, .it_value = interval};
     timer_settime(timer_, 0, &setting, nullptr);
   }

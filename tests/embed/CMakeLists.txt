@@ -1,4 +1,4 @@
-luad_test(embed_test IN_PROCESS SOURCES api_test.cc LIBRARIES luad_embed luad_lua)
+luad_test(embed_test SOURCES api_test.cc LIBRARIES luad_embed luad_lua)
 
 # A module built with a sanitizer does not load in an interpreter built without.
 if(NOT LUAD_SANITIZE)

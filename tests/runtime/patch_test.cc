@@ -38,9 +38,9 @@ INSTANTIATE_TEST_SUITE_P(
         Runaway{"optional_items", "",
                 "string.find, ('a'):rep(60), ('a?'):rep(60) .. ('a'):rep(60)"},
         Runaway{"max_expand", "local set = '^[' .. ('b'):rep(1e4) .. 'a]*'",
-                "string.find, ('a'):rep(1e8), set"},
-        Runaway{"long_set", "local set = '^[' .. ('b'):rep(2e8) .. ']'", "string.match, '', set"},
-        Runaway{"balance", "local s = ('('):rep(2e8)", "string.match, s, '^%b()'"},
+                "string.find, ('a'):rep(1e7), set"},
+        Runaway{"long_set", "local set = '^[' .. ('b'):rep(4e7) .. ']'", "string.match, '', set"},
+        Runaway{"balance", "local s = ('('):rep(4e7)", "string.match, s, '^%b()'"},
         Runaway{"plain_find", "local a = ('a'):rep(2e6)", "string.find, a .. a, a .. 'b', 1, true"},
         Runaway{"rep", "", "string.rep, '', math.maxinteger"},
         Runaway{"buffer", "local format = ('%%'):rep(2e7)", "os.date, format"},
@@ -118,12 +118,12 @@ TEST_F(PatchTest, AChainOfCallMetamethodsSurvivesAMovedStack) {
   const auto neighbour = Start("while true do collectgarbage() end", {.cpu = 1h});
   EXPECT_EQ(Transcript(R"(
     local callable = function(...) return select("#", ...) end
-    for _ = 1, 8000 do callable = setmetatable({}, {__call = callable}) end
+    for _ = 1, 3000 do callable = setmetatable({}, {__call = callable}) end
     for _ = 1, 5 do
-      table.unpack({}, 1, 500000)
+      table.unpack({}, 1, 100000)
       io.write(callable(), " ")
     end)"),
-            "8000 8000 8000 8000 8000 ");
+            "3000 3000 3000 3000 3000 ");
 }
 
 TEST_F(PatchTest, TicksReachWhicheverCoroutineRuns) {

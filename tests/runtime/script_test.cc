@@ -57,10 +57,11 @@ TEST_F(ScriptTest, ReadsFilesAsPeopleSaveThem) {
 }
 
 TEST_F(ScriptTest, AResultThatCannotCrossIsAValueError) {
+  options.limits.value.bytes = 256 * kKiB;
   EXPECT_THAT(Transcript("local t = {} t.t = t return t"), StartsWith("value: result 1.t: "));
   EXPECT_EQ(Transcript("local x = {} return {x, x}"), "");
   EXPECT_THAT(Transcript("local t = {} for _ = 1, 100 do t = {t, t} end return t"),
-              AllOf(StartsWith("value: "), HasSubstr("16 MiB")));
+              AllOf(StartsWith("value: "), HasSubstr("256 KiB")));
 }
 
 TEST_F(ScriptTest, DescribesEveryKindOfErrorValue) {
