@@ -2,9 +2,9 @@
 --
 --   LUA_CPATH='build/lib/?.so' lua5.4 examples/event_loop.lua
 --
--- Window systems want their event loop on the process's main thread. Here the loop takes that thread,
--- and the program goes on in its original VM, with all its state, on another. So the loop stays
--- responsive even while the program is blocked in a C function.
+-- Window systems want their event loop on the process's main thread. Here the loop takes that
+-- thread, and the program goes on in its original VM, with all its state, on another. So the loop
+-- stays responsive even while the program is blocked in a C function.
 
 local luad = require("luad")
 

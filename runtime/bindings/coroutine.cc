@@ -1,5 +1,6 @@
 #include "runtime/bindings/coroutine.h"
 
+#include "runtime/vm/failure.h"
 #include "runtime/vm/instance.h"
 
 namespace luad {
@@ -74,22 +75,58 @@ int InTask(lua_State* L) {
   return luad_intask(L) ? kGuard(L) : CallStock(L);
 }
 
-constexpr luaL_Reg kGuards[] = {{"resume", InTask<Resume>}, {"close", InTask<Close>},
-                                {"yield", InTask<Yield>},   {"running", InTask<Running>},
-                                {"status", InTask<Status>}, {"isyieldable", InTask<IsYieldable>}};
+// What coroutine.wrap returns. Lua's own would carry a stop past its caller unnoticed.
+int ResumeWrapped(lua_State* L) {
+  lua_State* thread = lua_tothread(L, lua_upvalueindex(2));
+  lua_pushvalue(L, lua_upvalueindex(2));
+  lua_insert(L, 1);
+  const int results = InTask<Resume>(L);
+  if (lua_toboolean(L, -results)) return results - 1;
+  if (lua_status(thread) > LUA_YIELD) {
+    lua_closethread(thread, L);
+    lua_xmove(thread, L, 1);
+  }
+  return lua_type(L, -1) == LUA_TSTRING ? RaiseHere(L) : lua_error(L);
+}
+
+// Its upvalue is Lua's `resume`.
+int Wrap(lua_State* L) {
+  luaL_checktype(L, 1, LUA_TFUNCTION);
+  lua_pushvalue(L, lua_upvalueindex(1));
+  lua_State* thread = lua_newthread(L);
+  lua_pushvalue(L, 1);
+  lua_xmove(L, thread, 1);
+  lua_pushcclosure(L, ResumeWrapped, 2);
+  return 1;
+}
+
+struct Guard {
+  const char* name;
+  lua_CFunction function;
+  const char* stock = name;  // The function of Lua's that it builds on.
+};
+
+// `wrap` is first, while `resume` is still Lua's.
+constexpr Guard kGuards[] = {{"wrap", Wrap, "resume"},
+                             {"resume", InTask<Resume>},
+                             {"close", InTask<Close>},
+                             {"yield", InTask<Yield>},
+                             {"running", InTask<Running>},
+                             {"status", InTask<Status>},
+                             {"isyieldable", InTask<IsYieldable>}};
 
 }  // namespace
 
 void GuardCoroutineLibrary(lua_State* L) {
   const int library = lua_gettop(L);
-  for (const luaL_Reg& guard : kGuards) {
-    lua_getfield(L, -1, guard.name);
+  for (const Guard& guard : kGuards) {
+    lua_getfield(L, -1, guard.stock);
     // A host's debugger may have wrapped it already, and only Lua's own can be called directly.
     if (!lua_iscfunction(L, -1) || lua_getupvalue(L, -1, 1) != nullptr) {
       lua_settop(L, library);
       continue;
     }
-    lua_pushcclosure(L, guard.func, 1);
+    lua_pushcclosure(L, guard.function, 1);
     lua_setfield(L, -2, guard.name);
   }
 }

@@ -47,6 +47,7 @@ T& PushResource(lua_State* L) {
   T* resource = new (lua_newuserdatauv(L, sizeof(T), 0)) T();
   instance.vm().SetKind(L, Kind::kResource);
   instance.Hold(*resource);
+  if (Host* host = instance.host()) host->OnNewResource(L);
   return *resource;
 }
 

@@ -67,17 +67,20 @@ class Embedding final : private Host {
   [[nodiscard]] bool has_tasks() const { return instance_->has_other_tasks(); }
 
   Instant Step() {
-    if (in_turn_) return Pool::kAtOnce;
+    const bool in_finalizer = lua_gc(main_thread_, LUA_GCISRUNNING) < 0;
+    if (in_turn_ || in_finalizer) return Pool::kAtOnce;
     const Instant due = Turn();
-    RenewSentinel();
+    RenewSentinel(main_thread_);
     return due;
   }
 
  private:
   void Open(lua_State* L);
   void RunUntil(const bool& done) override;
-  int ForkPinned(lua_State* L) override { return RunPinnedFork(L); }
-  void RenewSentinel();
+  int ForkPinned(lua_State* L) override;
+  void OnNewResource(lua_State* L) override { RenewSentinel(L); }
+  [[nodiscard]] bool HasInterruptHook() const;
+  void RenewSentinel(lua_State* L);
   static int OnFinalize(lua_State* L);
   void Close(lua_State* L);
 
@@ -125,25 +128,43 @@ void Embedding::Open(lua_State* L) {
   main_thread_ = instance_->task().thread();
   instance_->Launch();
   OpenModule(L);
-  RenewSentinel();
+  RenewSentinel(L);
+}
+
+// On Ctrl-C the interpreter sets a hook for every event, which cannot fire while its main chunk
+// waits.
+bool Embedding::HasInterruptHook() const {
+  return lua_gethookmask(main_thread_) ==
+         (LUA_MASKCALL | LUA_MASKRET | LUA_MASKLINE | LUA_MASKCOUNT);
 }
 
 void Embedding::RunUntil(const bool& done) {
-  const lua_Hook hook = lua_gethook(main_thread_);
-  for (Instant due = Turn(); !done; due = Turn()) {
-    loop_.Sleep(due);
-    // On Ctrl-C the interpreter sets a hook, which cannot fire while its main chunk waits.
-    if (!vm_.closing && lua_gethook(main_thread_) != hook) instance_->InterruptHost("interrupted!");
+  const bool has_debugger = HasInterruptHook();
+  while (true) {
+    const Instant due = Turn();
+    if (done) break;
+    if (vm_.closing || has_debugger || !HasInterruptHook()) {
+      loop_.Sleep(due);
+    } else {
+      lua_sethook(main_thread_, nullptr, 0, 0);
+      instance_->InterruptHost("interrupted!");
+    }
   }
-  if (!vm_.closing) RenewSentinel();
+  RenewSentinel(main_thread_);
+}
+
+int Embedding::ForkPinned(lua_State* L) {
+  // Signals go to the thread that the worker keeps, so that must wake the one that the VM is on.
+  return RunPinnedFork(L, [this] {
+    if (HasInterruptHook()) loop_.mailbox().PostCall([] {});
+  });
 }
 
 // lua_close runs finalizers from the newest object to the oldest. Tasks must be cancelled while
 // their channels and files are still whole, so the object whose finalizer does that is made anew
-// whenever tasks have run.
-void Embedding::RenewSentinel() {
-  lua_State* L = main_thread_;
-  if (!lua_checkstack(L, 3)) return;
+// whenever tasks have run or a resource is made.
+void Embedding::RenewSentinel(lua_State* L) {
+  if (vm_.closing || !lua_checkstack(L, 3)) return;
   *static_cast<Embedding**>(lua_newuserdatauv(L, sizeof(void*), 0)) = this;
   if (luaL_newmetatable(L, "luad.sentinel")) {
     lua_pushcfunction(L, OnFinalize);

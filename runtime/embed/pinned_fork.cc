@@ -29,7 +29,8 @@ int CallAndAwait(lua_State* L) {
 }
 
 // Returns the status of the call that is on the stack, or nothing if it could not start.
-std::optional<int> RunBothSides(lua_State* L, RunningScript& script, Crew& crew) {
+std::optional<int> RunBothSides(lua_State* L, RunningScript& script, Crew& crew,
+                                absl::FunctionRef<void()> on_wake) {
   Loop loop;
   if (loop.fd() < 0 || !crew.ReserveWorker()) return std::nullopt;
   Vm vm(script.context(), loop.mailbox(), script.budget());
@@ -43,17 +44,21 @@ std::optional<int> RunBothSides(lua_State* L, RunningScript& script, Crew& crew)
   } catch (const std::system_error&) {
     crew.Cancel();
   }
-  for (Instant due = loop.Turn(vm); due != Pool::kRetire; due = loop.Turn(vm)) loop.Sleep(due);
+  for (Instant due = loop.Turn(vm); due != Pool::kRetire; due = loop.Turn(vm)) {
+    loop.Sleep(due);
+    on_wake();
+  }
   if (moved.joinable()) moved.join();
   return status;
 }
 
 }  // namespace
 
-int RunPinnedFork(lua_State* L) {
+int RunPinnedFork(lua_State* L, absl::FunctionRef<void()> on_wake) {
   lua_pushcfunction(L, CallAndAwait);
   lua_insert(L, 1);
-  const std::optional<int> status = RunBothSides(L, Instance::Current(L).script(), CrewAt(L, -1));
+  const std::optional<int> status =
+      RunBothSides(L, Instance::Current(L).script(), CrewAt(L, -1), on_wake);
   if (!status) return luaL_error(L, "cannot fork: there is no thread or file descriptor left");
   return *status == LUA_OK ? lua_gettop(L) : lua_error(L);
 }

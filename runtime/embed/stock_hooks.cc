@@ -82,7 +82,7 @@ void Raise(lua_State* L, const char* message) {
   for (lua_State* thread : {L, task.thread()}) {
     if (task.forced()) {
       lua_sethook(thread, RaiseIfForced, LUA_MASKCOUNT, 1);
-    } else if (lua_gethook(thread) != WatchCatchers) {
+    } else {
       lua_sethook(thread, WatchCatchers, LUA_MASKCALL | LUA_MASKRET, 0);
     }
   }

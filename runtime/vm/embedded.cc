@@ -27,7 +27,7 @@ std::string Compile(std::string_view source) {
 void PushEmbedded(lua_State* L, Embedded file) {
   // Compiled once for the process, since each new VM loads them. In the order of the enum. Never
   // destroyed, because a host may exit while a worker starts.
-  static const auto& kBytecode = *new std::array{
+  static const auto* const kBytecode = new std::array{
       Compile(
 #include "lua/scheduler.lua.inc"
           ),
@@ -38,7 +38,7 @@ void PushEmbedded(lua_State* L, Embedded file) {
 #include "lua/lib/task.lua.inc"
           ),
   };
-  const std::string& bytecode = kBytecode[static_cast<size_t>(file)];
+  const std::string& bytecode = (*kBytecode)[static_cast<size_t>(file)];
   if (luaL_loadbufferx(L, bytecode.data(), bytecode.size(), "=luad", "b") != LUA_OK) lua_error(L);
   lua_pushnil(L);
   lua_setupvalue(L, -2, 1);

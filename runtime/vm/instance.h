@@ -50,6 +50,9 @@ class Host {
   virtual void RunUntil(const bool& done) = 0;
   // The rest of thread.fork when the host calls it; see runtime/bindings/thread.h.
   virtual int ForkPinned(lua_State* L) = 0;
+  // A Resource has been made, which must outlast the tasks when the host closes its state. Can
+  // raise.
+  virtual void OnNewResource(lua_State* L) = 0;
 
  protected:
   ~Host() = default;

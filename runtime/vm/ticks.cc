@@ -56,8 +56,8 @@ class Ticker {
   }
 
  private:
-  [[gnu::no_sanitize("thread")]] static void OnSignal(int /*signal*/, siginfo_t* info,
-                                                      void* /*context*/) {
+  __attribute__((no_sanitize("thread"))) static void OnSignal(int /*signal*/, siginfo_t* info,
+                                                              void* /*context*/) {
     if (info->si_code != SI_TIMER) return;
     Ticker& self = *static_cast<Ticker*>(info->si_value.sival_ptr);
     if (luad_Control* control = self.control_) {
@@ -67,7 +67,7 @@ class Ticker {
     }
   }
 
-  [[gnu::no_sanitize("thread")]] void SetPeriod(long period_ns) {
+  __attribute__((no_sanitize("thread"))) void SetPeriod(long period_ns) {
     running_ = period_ns != 0;
     const timespec interval = {.tv_sec = 0, .tv_nsec = period_ns};
     const itimerspec setting = {.it_interval = interval, .it_value = interval};

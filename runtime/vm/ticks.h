@@ -13,7 +13,7 @@ class TickScope {
   explicit TickScope(luad_Control& control);
   TickScope(const TickScope&) = delete;
   TickScope& operator=(const TickScope&) = delete;
-  ~TickScope();
+  ~TickScope();  // NOLINT(performance-trivially-destructible): only where there are no ticks.
 };
 
 }  // namespace luad

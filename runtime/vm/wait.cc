@@ -41,6 +41,13 @@ void Wait::Park(lua_State* L, Duration timeout, Source source) {
   constexpr size_t kLeastStackCharge = 64 * kKiB;
   Instance& instance = task_.instance();
   Quota& quota = instance.script().parked_waits();
+  // Two tasks parked on one coroutine would unwind it out of order, and a host's callbacks share
+  // this.
+  const bool on_main_thread = lua_pushthread(L) != 0;
+  lua_pop(L, 1);
+  if (on_main_thread && Withdraw(Cause::kRefused)) {
+    luaL_error(L, "a task cannot wait in a callback that runs on the host's main coroutine");
+  }
   if (!quota.TryAdd()) {
     if (Withdraw(Cause::kRefused)) {
       const RuntimeLimits& limits = instance.vm().context().options.limits;

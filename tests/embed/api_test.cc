@@ -113,6 +113,21 @@ TEST_F(EmbedTest, AHostsFunctionMayYieldATask) {
   EXPECT_EQ(Do("return task.spawn(function() pause(1) return 'resumed' end):join()"), "resumed");
 }
 
+TEST_F(EmbedTest, ATaskCannotWaitInACallbackOnTheMainCoroutine) {
+  Open();
+  lua_register(L_, "call_on_main", [](lua_State* L) {
+    lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
+    lua_State* main = lua_tothread(L, -1);
+    lua_pop(L, 1);
+    lua_xmove(L, main, 1);
+    lua_pcall(main, 0, 1, 0);
+    lua_xmove(main, L, 1);
+    return 1;
+  });
+  EXPECT_EQ(Do("return task.spawn(call_on_main, task.yield):join()"),
+            "a task cannot wait in a callback that runs on the host's main coroutine");
+}
+
 // Here as well as in the interpreter, so that sanitizers see it.
 TEST_F(EmbedTest, PassesTheModulesLuaTests) {
   luad_open(L_);

@@ -5,6 +5,7 @@
 
 #include <csignal>
 #include <string>
+#include <thread>
 
 #include "tests/support/process.h"
 
@@ -70,6 +71,21 @@ TEST(Interpreter, WhatIsLeftAtTheEndIsCancelled) {
   EXPECT_EQ(result.err, "");
 }
 
+TEST(Interpreter, WhatWasMadeAfterTheLastWaitOutlastsTheTasks) {
+  EXPECT_EQ(Lua("thread.spawn('task.sleep(99)')").status, 0);
+  EXPECT_EQ(Lua("thread.spawn('return 1') error('x')").status, 1);
+  EXPECT_EQ(Lua(R"(
+    local late
+    task.spawn(function()
+      local _ <close> = setmetatable({}, {__close = function() print(late:send(1)) end})
+      task.sleep(99)
+    end)
+    task.yield()
+    late = channel.new(1))")
+                .out,
+            "true\n");
+}
+
 TEST(Interpreter, ExitsPastAWorkerThatCannotBeStopped) {
   const std::string busy =
       "local c = channel.new() thread.spawn('(...):send(1) while true do end', c)";
@@ -94,14 +110,19 @@ TEST(Interpreter, AnUnjoinedErrorGoesToStandardError) {
             "luad: task 2 failed and nobody has joined it: lost\n");
 }
 
-TEST(Interpreter, CtrlCEndsAWaitOfTheMainChunk) {
-  Process lua({"lua5.4", "-e", kAsGlobals, "-e", "task.spawn(print, 'waiting') task.sleep(999)"},
-              Options());
-  lua.WaitForOut("waiting");
-  lua.Signal(SIGINT);
-  const ProcessResult result = lua.Wait();
-  EXPECT_EQ(result.status, 1);
-  EXPECT_THAT(result.err, HasSubstr("interrupted!"));
+TEST(Interpreter, CtrlCRaisesOnceFromAWaitOfTheMainChunk) {
+  for (const std::string wait : {"task.sleep, 999", "thread.fork, task.yield, 'task.sleep(999)'"}) {
+    Process lua({"lua5.4", "-e", kAsGlobals, "-e",
+                 "task.spawn(function() task.sleep(0.1) print('waiting') end) "
+                 "print(pcall(" +
+                     wait + ")) print('on')"},
+                Options());
+    lua.WaitForOut("waiting");
+    // The signal must find the interpreter asleep, as a person's would.
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    lua.Signal(SIGINT);
+    EXPECT_EQ(lua.Wait().out, "waiting\nfalse\tinterrupted!\non\n");
+  }
 }
 
 TEST(Example, TheEventLoopKeepsTheMainThreadAndStaysResponsive) {

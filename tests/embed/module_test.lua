@@ -63,6 +63,24 @@ test("Lua's own pcall does not swallow a cancellation", function()
   end), false)
 end)
 
+test("nor does a pcall between two coroutines, or after a handler has spawned", function()
+  local function wait() task.sleep(60) end
+  equal(task.timeout(0.001, coroutine.wrap(function()
+    while true do pcall(coroutine.wrap(wait)) end
+  end)), false)
+
+  task.timeout(0.001, function()
+    local _ <close> = on_close(function()
+      pcall(function() for _ = 1, 9 do task.spawn(task.yield) end end)
+    end)
+    wait()
+  end)
+  task.sleep(0.001)
+  local survived = false
+  task.timeout(0.001, function() survived = pcall(wait) or true end)
+  equal(survived, false)
+end)
+
 test("a task's coroutine cannot be touched", function()
   local co
   local t = task.spawn(function()
@@ -91,13 +109,16 @@ test("a worker has the whole standard library and the caller's paths", function(
   package.path = package.path .. ";/marked/?.lua"
   equal({ thread.spawn(function()
     local file <close> = assert(io.tmpfile())
-    return file:write("abc"):seek("cur"), package.path, package.cpath, require("luad").task == _G.task
+    local has_globals = require("luad").task == _G.task
+    return file:write("abc"):seek("cur"), package.path, package.cpath, has_globals
   end):join() }, { 3, package.path, package.cpath, true })
 end)
 
 test("workers that never wait do not hold each other up", function()
   local arrived, workers = channel.new(99), {}
-  for i = 1, 9 do workers[i] = thread.spawn("local c = ... c:send(1) while #c < 9 do end", arrived) end
+  for i = 1, 9 do
+    workers[i] = thread.spawn("local c = ... c:send(1) while #c < 9 do end", arrived)
+  end
   for _, worker in ipairs(workers) do worker:join() end
   equal(#arrived, 9)
 end)
@@ -116,7 +137,8 @@ end
 
 test("fork leaves the calling thread to the worker, with errors on either side", function()
   local own = thread.id()
-  for _, fails in ipairs({ {}, { first = true }, { second = true }, { first = true, second = true } }) do
+  local both = { first = true, second = true }
+  for _, fails in ipairs({ {}, { first = true }, { second = true }, both }) do
     local out, moved_to = channel.new(1), nil
     local ok, result = pcall(thread.fork, function()
       moved_to = thread.id()

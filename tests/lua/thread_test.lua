@@ -152,7 +152,7 @@ test("map keeps order", function()
     return n * n, print
   end, items), squares)
   equal(thread.map("", {}), {})
-  equal(thread.map("if ... then return { ... } end", { "a", false, "c" }), { { "a" }, nil, { "c" } })
+  equal(thread.map("if ... then return ... end", { "a", false, "c" }), { "a", nil, "c" })
 end)
 
 test("map names the first item that fails", function()

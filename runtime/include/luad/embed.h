@@ -29,7 +29,8 @@ luad_Runtime* luad_open(struct lua_State* L);
 struct lua_State* luad_scheduler(luad_Runtime* runtime);
 
 /* task.spawn: replaces a function or an unstarted coroutine, and the `arguments` above it, with the
- * new task's handle. L may be any coroutine of the state, the scheduler's too. Can raise. */
+ * new task's handle. L may be any coroutine of the state, the scheduler's too.
+ * It raises on a bad argument, which on the scheduler's stack nothing can catch. */
 void luad_spawn(struct lua_State* L, int arguments);
 
 /* Delivers messages, and runs ready tasks for about a millisecond, or until the one that is running
@@ -37,7 +38,7 @@ void luad_spawn(struct lua_State* L, int arguments);
  *
  * Returns a timeout for poll(2) on luad_fd: the milliseconds until the next step is due, or -1 if
  * only a message can bring more work. That holds until the host runs more Lua code. Inside a task
- * it does nothing and returns 0. */
+ * or a finalizer it does nothing and returns 0. */
 int luad_step(luad_Runtime* runtime);
 
 /* A descriptor that becomes readable when a message calls for a step. Do not read or close it. */
@@ -46,12 +47,14 @@ int luad_fd(luad_Runtime* runtime);
 /* Whether any task, or a worker that one waits for, has not ended. */
 int luad_has_tasks(luad_Runtime* runtime);
 
+/* NOLINTBEGIN(readability-identifier-naming): C, in the style of Lua's own API. */
 enum luad_PostResult {
   LUAD_POSTED,
   LUAD_FULL,   /* Nothing was queued. Try again later. */
-  LUAD_CLOSED, /* A task has closed the channel. */
+  LUAD_CLOSED, /* The channel is closed, and still held or not yet empty. */
   LUAD_INVALID /* The name does not have 1 to 256 bytes, or the message has over 1 GiB. */
 };
+/* NOLINTEND(readability-identifier-naming) */
 
 /* Queues a string on the channel that tasks get from channel.open(name), and wakes one that waits
  * there. Any thread may call it until lua_close begins. It never blocks. */
