@@ -43,10 +43,15 @@ std::string Name(const Channel& channel) {
   return channel.named() ? fmt::format("channel '{}'", channel.name()) : "a channel";
 }
 
+// Up to this, a value that a task holds is as good as paid for with the task.
+constexpr size_t kSmallValueBytes = 2 * sizeof(Value);
+
 // In each of these waits the channels stay alive through handles on the binding's stack.
 class ChannelWait : public Wait, public Transfer {
  protected:
   using Wait::Wait;
+
+  [[nodiscard]] size_t work_bytes() const final { return Footprint(value); }
 
   // Nothing has moved, so nothing is lost if a task that has to stop does so here.
   int PushClosed(lua_State* L) {
@@ -54,8 +59,7 @@ class ChannelWait : public Wait, public Transfer {
     return PushExpected(L, "closed");
   }
 
- private:
-  void Wake() final { Complete(); }
+  void Wake() override { Complete(); }
 };
 
 class SendWait final : public ChannelWait {
@@ -74,8 +78,7 @@ class SendWait final : public ChannelWait {
       task().instance().CheckBudget();
       return Return(L);
     }
-    // A small value lies inside the task, which is paid for.
-    if (footprint > 2 * sizeof(Value)) task().instance().Charge(charge_ = footprint);
+    if (footprint > kSmallValueBytes) task().instance().Charge(charge_ = footprint);
     return Suspend(L, timeout, SourceOf(target_));
   }
 
@@ -113,6 +116,8 @@ class ReceivingWait : public ChannelWait {
   int PushReceived(lua_State* L) {
     constexpr size_t kCannotBeInterruptedBytes = 16;
     if (result == TransferResult::kClosed) return PushClosed(L);
+    const bool was_woken = thread() != nullptr;
+    if (was_woken) CountInTransit(&Budget::Refund);
     // Others outside the script may still want what a script that is ending would only drop.
     const bool doomed = task().must_stop() && task().instance().aborting() && channel->named();
     if (doomed || value.packed.size() > kCannotBeInterruptedBytes) {
@@ -126,6 +131,17 @@ class ReceivingWait : public ChannelWait {
   }
 
  private:
+  // The value has left the channel, and its task may not run for a while.
+  void Wake() final {
+    if (result == TransferResult::kDone) CountInTransit(&Budget::Charge);
+    Complete();
+  }
+
+  void CountInTransit(void (Budget::*count)(size_t)) {
+    const size_t bytes = Footprint(value);
+    if (bytes > kSmallValueBytes) (*task().instance().script().budget().*count)(bytes);
+  }
+
   std::shared_ptr<Channel> undelivered_;
 };
 

@@ -49,8 +49,6 @@ class GroupWait final : public Wait {
   struct Child final : TaskWatcher {
     Child(GroupWait& owner, Task& started) : group(owner), task(started) {}
     void OnTaskEnd(Task& /*task*/) override { group.OnChildEnd(*this); }
-    // A fork's worker may wait for ever for a side that has failed, which must not hide the error.
-    [[nodiscard]] bool TakesError() const override { return group.mode_ != Mode::kFork; }
 
     GroupWait& group;
     Task& task;
@@ -60,9 +58,10 @@ class GroupWait final : public Wait {
     task().ShareGrace(child.task);
     const Task::Status status = child.task.status();
     if (mode_ == Mode::kFork) {
-      // A cancelled worker means a cancelled fork, even if the caller's side had finished.
-      if (status == Task::Status::kCancelled) decider_ = &child;
-      if (decider_ == nullptr) decider_ = children_.data();
+      // An error of the caller's side comes first, then a cancellation of either, then its results.
+      const bool failed = children_.front().task.status() == Task::Status::kFailed;
+      if (failed || decider_ == nullptr) decider_ = children_.data();
+      if (!failed && status == Task::Status::kCancelled) decider_ = &child;
     } else if (decider_ == nullptr && (mode_ != Mode::kAll || status != Task::Status::kDone)) {
       decider_ = &child;
       StopChildren(&Task::Cancel);

@@ -45,7 +45,7 @@ class CrewWait final : public Wait {
 
  private:
   bool Withdraw(Cause cause) override {
-    crew_->Cancel();
+    crew_->Cancel(task().forced());
     return (cause == Cause::kRefused || task().forced()) && crew_->StopAwaiting();
   }
 
@@ -123,7 +123,9 @@ void PushWorkerFunction(lua_State* L, int index) {
 }
 
 int AppendBytecode(lua_State* L, const void* bytes, size_t size, void* crew) {
-  static_cast<Crew*>(crew)->bytecode.append(static_cast<const char*>(bytes), size);
+  static_cast<Crew*>(crew)->AppendBytecode({static_cast<const char*>(bytes), size});
+  // A constant is written again for each function that has it, so this can far outgrow the source.
+  Instance::Current(L).CheckBudget();
   luad_poll(L);
   return 0;
 }

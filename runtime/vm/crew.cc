@@ -17,7 +17,7 @@ class Crew::Worker final : public Employer, public ListItem<> {
   explicit Worker(std::shared_ptr<Crew> crew) : crew_(std::move(crew)) {}
 
   void Enlist(Instance& instance) { instance_ = &instance; }
-  void Cancel() { instance_->Post(&Instance::Abort); }
+  void Cancel(bool force) { instance_->Post(force ? &Instance::ForceTasks : &Instance::Abort); }
 
   // The worker's main task.
   static int Main(lua_State* L) {
@@ -26,7 +26,7 @@ class Crew::Worker final : public Employer, public ListItem<> {
     lua_settop(L, 0);
     Unpack(L, crew.inheritance);
     Inherit(L);
-    if (!LoadOwnBytecode(L, crew.bytecode)) return lua_error(L);
+    if (!LoadOwnBytecode(L, crew.bytecode_)) return lua_error(L);
     Instance::Current(L).CheckBudget();
     return Work(L, LUA_OK, 0);
   }
@@ -90,14 +90,15 @@ class Crew::Worker final : public Employer, public ListItem<> {
     Crew& crew = *crew_;
     if (crew.purpose_ == Purpose::kFork) {
       failed_ = true;
-      return instance_->LogError(Report("the forked function failed", failure));
+      return crew.script_->LogError(Report("the forked function failed", failure));
     }
     const std::lock_guard lock(crew.mutex_);
     if (crew.error_ && crew.error_->input < input_) return;
+    crew.account_.Charge(Footprint(failure));
     crew.error_ = {input_, std::move(failure)};
     // Those with an earlier input finish it, so that the error reported is the same in every run.
     for (Worker& other : crew.workers_) {
-      if (other.input_ > input_) other.Cancel();
+      if (other.input_ > input_) other.Cancel(/*force=*/false);
     }
   }
 
@@ -122,12 +123,18 @@ Crew::Crew(Purpose purpose, std::shared_ptr<RunningScript> script, const Channel
     : purpose_(purpose),
       script_(std::move(script)),
       channels_(channels),
-      account_(script_->budget(), 512) {}
+      account_(script_->budget(), 512) {
+  account_.Charge(sizeof(Crew));
+}
 
 Crew::~Crew() = default;
 
+void Crew::AppendBytecode(std::string_view bytes) {
+  account_.Charge(bytes.size());
+  bytecode_ += bytes;
+}
+
 void Crew::AddInput(Value input) {
-  if (values_.empty()) account_.Charge(sizeof(Crew) + bytecode.size());
   account_.Charge(Footprint(values_.emplace_back(std::move(input))));
 }
 
@@ -170,10 +177,9 @@ bool Crew::StopAwaiting() {
   return std::exchange(wait_, nullptr) != nullptr;
 }
 
-void Crew::Cancel() {
+void Crew::Cancel(bool force) {
   const std::lock_guard lock(mutex_);
-  if (std::exchange(cancelled_, true)) return;
-  for (Worker& worker : workers_) worker.Cancel();
+  for (Worker& worker : workers_) worker.Cancel(force);
 }
 
 }  // namespace luad

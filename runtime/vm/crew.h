@@ -8,6 +8,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "luad/script.h"
@@ -44,10 +45,9 @@ class Crew : public std::enable_shared_from_this<Crew> {
   [[nodiscard]] Purpose purpose() const { return purpose_; }
   [[nodiscard]] size_t size() const { return values_.size(); }
 
-  // These two must be set before the first start, and stay as they are.
-  std::string bytecode;
+  // These three are for before the first start.
   Value inheritance;
-
+  void AppendBytecode(std::string_view bytes);
   void AddInput(Value input);
 
   // Counts one more worker against the limits, if they allow. StartWorker must follow.
@@ -58,8 +58,8 @@ class Crew : public std::enable_shared_from_this<Crew> {
   bool Await(Wait& wait);
   // Thread-safe. True if that wait now never completes.
   bool StopAwaiting();
-  // Thread-safe.
-  void Cancel();
+  // Thread-safe. With `force`, the workers get no grace period.
+  void Cancel(bool force = false);
 
   // For a description of the wait.
   [[nodiscard]] uint64_t first_worker_number() const { return first_worker_number_; }
@@ -80,6 +80,7 @@ class Crew : public std::enable_shared_from_this<Crew> {
   const Purpose purpose_;
   const std::shared_ptr<RunningScript> script_;
   const ChannelCodec& channels_;
+  std::string bytecode_;
   uint64_t first_worker_number_ = 0;
 
   std::mutex mutex_;
@@ -89,7 +90,6 @@ class Crew : public std::enable_shared_from_this<Crew> {
   List<Worker> workers_;
   Wait* wait_ = nullptr;
   std::optional<Error> error_;
-  bool cancelled_ = false;
   bool cut_short_ = false;
 };
 

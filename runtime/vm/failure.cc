@@ -41,6 +41,12 @@ std::string TaskName(const Task& task) {
   return worker == 0 ? name : fmt::format("{} of worker {}", name, worker);
 }
 
+size_t Footprint(const Failure& failure) {
+  constexpr size_t kBookkeeping = 256;
+  return kBookkeeping + failure.message.size() + failure.traceback.size() +
+         failure.packed_value.size();
+}
+
 std::string Report(std::string_view heading, const Failure& failure) {
   const std::string frames = failure.traceback.empty() ? "" : "\n" + failure.traceback;
   return fmt::format("{}: {}{}", heading, failure.message,

@@ -32,6 +32,9 @@ int RaiseHere(lua_State* L);
 // "the main task", "task 3", "task 3 of worker 1".
 std::string TaskName(const Task& task);
 
+// About how much memory a failure takes, with what keeps track of it.
+size_t Footprint(const Failure& failure);
+
 // A log entry: `heading`, the message, and the traceback below them.
 std::string Report(std::string_view heading, const Failure& failure);
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "runtime/core/channel.h"
 #include "runtime/vm/context.h"
 
 namespace luad {
@@ -49,6 +50,7 @@ void Instance::TakeOverActivity() {
 Instance::After Instance::RunSlice(lua_State* scheduler, Instant& now) {
   slice_start_ = now;
   Enter(scheduler);
+  StartGrace(now);
   if (cycles_owed_ > 0) PayCollection(scheduler);
   vm_.heap().SetPayer(memory_, /*enforce=*/true);
   RunReadyTasks(scheduler);
@@ -65,20 +67,17 @@ Instance::After Instance::RunSlice(lua_State* scheduler, Instant& now) {
     End(scheduler);
     return After::kEnded;
   }
-  const bool was_aborting = aborting_;
-  if (!aborting_) {
-    if (!within_limit) {
-      FailScript({ErrorKind::kCpu, "the script passed its CPU limit of " +
-                                       FormatDuration(script_->spec().limits.cpu)});
-    } else if (ready_.empty() && hopes_ == 0 && !held() && !std::exchange(stuck_, true)) {
-      script_->RemoveActivity();
-    }
-  } else if (!forced_ && !grace_timer_.armed()) {
-    // The grace period starts once the handlers could, however long the wait for this turn was.
-    vm_.timers().Arm(grace_timer_, now + kGrace);
+  if (!within_limit && !script_->failed()) {
+    FailScript({ErrorKind::kCpu, "the script passed its CPU limit of " +
+                                     FormatDuration(script_->spec().limits.cpu)});
   }
-  if (ready_.empty() && scratch_.packed.capacity() > 4 * kKiB) std::string().swap(scratch_.packed);
-  scheduled_ = (!ready_.empty() && !held()) || cycles_owed_ > 0 || aborting_ != was_aborting;
+  const bool idle = ready_.empty();
+  if (idle && hopes_ == 0 && !held() && !aborting_ && !std::exchange(stuck_, true)) {
+    script_->RemoveActivity();
+  }
+  if (idle) TrimScratch(nullptr);
+  const bool owes_grace = aborting_ && !forced_ && !grace_timer_.armed();
+  scheduled_ = (!idle && !held()) || cycles_owed_ > 0 || owes_grace;
   return scheduled_ ? After::kRunnable : After::kWaiting;
 }
 
@@ -150,11 +149,29 @@ void Instance::Park(lua_State* L) {
 void Instance::SetAside(lua_State* L) {
   slice_over_ = true;
   ready_.push_front(*task_);
+  TrimScratch(L);
+  // What only one task at a time could hold is now held by as many as there are workers.
+  const Wait* wait = task_->wait();
+  const size_t held_bytes =
+      stack_bytes_in_use() + Footprint(scratch_) + (wait != nullptr ? wait->work_bytes() : 0);
+  Charge(held_bytes);
   Park(L);
+  Refund(held_bytes);
+}
+
+// Frees a large scratch buffer, unless a binding that is running on `L` may be using it.
+void Instance::TrimScratch(lua_State* L) {
+  if (scratch_.packed.capacity() <= 4 * kKiB) return;
+  lua_Debug frame;
+  if (L != nullptr && lua_getstack(L, 0, &frame) && lua_getinfo(L, "S", &frame) &&
+      *frame.what == 'C')
+    return;
+  std::string().swap(scratch_.packed);
 }
 
 void Instance::Checkpoint(lua_State* L) {
-  const bool collect = !FailIfRefused() && !aborting_ && script_->budget()->WantsCollection();
+  const bool collect =
+      !FailIfRefused() && !script_->failed() && !forced_ && script_->budget()->WantsCollection();
   if (collect) script_->StartCollection();
   // Ticks do not start with the slice. Rounding to the nearest keeps slices at kSlice on average.
   if (collect || Now() - slice_start_ >= kSlice / 2) SetAside(L);

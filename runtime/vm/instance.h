@@ -159,16 +159,13 @@ class Instance final : public ListItem<>,
     if (!forced_ && script_->Tell(event) == Flow::kPause) AwaitOutput(L);
   }
 
-  // For the runtime's own few lines, which nothing waits for.
-  void LogError(std::string_view text);
-
   // --- Failure
 
   // The instance's own code has failed: that ends a worker, or the script if this is its root.
   void Fail(Failure failure);
   // Cancels every task.
   void Abort();
-  // Ends their grace period.
+  // The same, without a grace period.
   void ForceTasks();
   [[nodiscard]] bool aborting() const { return aborting_; }
   // The first task to stop for a failure from outside shows where the script was.
@@ -218,10 +215,13 @@ class Instance final : public ListItem<>,
   static void RunOnStack(void* instance);
   void SetAside(lua_State* L);
   void AwaitOutput(lua_State* L);
+  void TrimScratch(lua_State* L);
   void ReturnToHost();
   void End(lua_State* scheduler);
 
   void PayCollection(lua_State* scheduler);
+  void DropCollection();
+  void StartGrace(Instant now);
   void FailScript(Failure failure);
   size_t DescribeWaits(std::vector<std::string>& lines) const;
   void OnDeadline();

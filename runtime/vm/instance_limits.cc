@@ -29,26 +29,32 @@ void Instance::Refund(size_t bytes) {
 void Instance::CheckBudget() {
   const Budget& budget = *script_->budget();
   if (!budget.WantsCollection()) return;
-  // An instance that is stopping takes part in no collection, so only this holds it back.
-  if (const Budget* passed = budget.Refuses(0); passed != nullptr && aborting_) {
+  // A script that has failed takes part in no collection, so only this holds it back.
+  if (const Budget* passed = budget.Refuses(0); passed != nullptr && script_->failed()) {
     vm_.heap().NoteRefusal(*passed);
   }
   luad_interrupt(&vm_);
 }
 
 void Instance::Collect(lua_State* L) {
-  if (!aborting_) cycles_owed_ = kCyclesInFullCollection;
+  if (!script_->failed() && !forced_) cycles_owed_ = kCyclesInFullCollection;
   SetAside(L);
   task_->RaiseIfStopped(L);
 }
 
 void Instance::JoinCollection() {
-  if (aborting_) return script_->CollectionDone(*this);
+  if (script_->failed() || forced_) return DropCollection();
   collecting_ = true;
   cycles_owed_ = kCyclesInFullCollection;
 }
 
 void Instance::LeaveCollection() { collecting_ = false; }
+
+void Instance::DropCollection() {
+  collecting_ = false;
+  cycles_owed_ = 0;
+  script_->CollectionDone(*this);
+}
 
 void Instance::PayCollection(lua_State* scheduler) {
   do {
@@ -95,7 +101,8 @@ size_t Instance::DescribeWaits(std::vector<std::string>& lines) const {
 }
 
 void Instance::Fail(Failure failure) {
-  if (aborting_) return;
+  // It may well be why the instance had to be stopped.
+  if (aborting_) return script_->LogError(Report("also failed", failure));
   owes_traceback_ = false;
   employer_ ? employer_->OnError(std::move(failure)) : script_->Stop(std::move(failure));
   Abort();
@@ -115,17 +122,25 @@ void Instance::Abort() {
     script_->AddWaits(worker_number_, std::move(lines), count);
   }
   for (Task& task : live_) task.Cancel();
-  // From here on it stays active and is never held for a collection: the grace period will end it.
+  // From here on it counts as active: the grace period will end it.
   if (std::exchange(stuck_, false)) script_->AddActivity();
-  paused_ = collecting_ = false;
-  cycles_owed_ = 0;
-  script_->CollectionDone(*this);
+  paused_ = false;
+  if (script_->failed()) DropCollection();
   Announce();
 }
 
+// It starts once the handlers could, however long the wait for this turn was.
+void Instance::StartGrace(Instant now) {
+  if (!aborting_ || forced_ || grace_timer_.armed()) return;
+  const Instant end = script_->GraceEnd(now);
+  end <= now ? ForceTasks() : vm_.timers().Arm(grace_timer_, end);
+}
+
 void Instance::ForceTasks() {
+  Abort();
   forced_ = true;
   paused_ = false;
+  DropCollection();
   for (Task& task : live_) task.Force();
   Announce();
 }
@@ -148,7 +163,7 @@ void Instance::OnUnjoinedError(const Task& task, Failure failure) {
 void Instance::OnErrorJoined(const Task& task) { Refund(unjoined_.Remove(task.id())); }
 
 void Instance::LogUnjoined() {
-  for (const std::string& line : unjoined_.TakeReports()) LogError(line);
+  for (const std::string& line : unjoined_.TakeReports()) script_->LogError(line);
   // A host has no end at which they could fail it.
   if (host_ != nullptr) unjoined_ = {};
 }
@@ -156,14 +171,8 @@ void Instance::LogUnjoined() {
 void Instance::LogCleanupError(const Task& task, std::string_view message) {
   constexpr size_t kMostLogged = 10;
   if (++cleanup_errors_ > kMostLogged) return;
-  LogError(fmt::format("{} failed while it was being cancelled: {}", TaskName(task),
-                       Shortened(message)));
-}
-
-void Instance::LogError(std::string_view text) {
-  script_->Tell([text](ScriptObserver& observer) {
-    return observer.OnLog(LogLevel::kError, Shortened(text));
-  });
+  script_->LogError(fmt::format("{} failed while it was being cancelled: {}", TaskName(task),
+                                Shortened(message)));
 }
 
 }  // namespace luad

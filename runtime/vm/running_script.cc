@@ -5,6 +5,7 @@
 #include <array>
 
 #include "runtime/vm/context.h"
+#include "runtime/vm/failure.h"
 #include "runtime/vm/instance.h"
 
 namespace luad {
@@ -73,6 +74,11 @@ void RunningScript::Finish() {
   for (const std::weak_ptr<Channel>& carrier : std::exchange(carriers_, {})) {
     if (const std::shared_ptr<Channel> channel = carrier.lock()) channel->Clear();
   }
+  if (errors_not_logged_ > 0) {
+    observer_->OnLog(
+        LogLevel::kError,
+        fmt::format("{} more errors came while the client was not reading", errors_not_logged_));
+  }
   if (outcome_.failure) {
     CompleteFailure(*outcome_.failure);
     outcome_.packed_results.clear();
@@ -110,7 +116,14 @@ void RunningScript::Stop(Failure failure) {
 void RunningScript::StopLocked(Failure failure) {
   if (ended_ || outcome_.failure) return;
   outcome_.failure = std::move(failure);
+  failed_ = true;
   PostToAll(&Instance::Abort);
+}
+
+Instant RunningScript::GraceEnd(Instant now) {
+  if (!failed_) return now + kGrace;
+  const std::lock_guard lock(mutex_);
+  return grace_end_ = std::min(grace_end_, now + kGrace);
 }
 
 void RunningScript::PostToAll(void (Instance::*method)()) {
@@ -182,6 +195,17 @@ void RunningScript::AddCarrier(const std::shared_ptr<Channel>& channel) {
     carriers_.reserve(2 * carriers_.size());
   }
   carriers_.push_back(channel);
+}
+
+void RunningScript::LogError(std::string_view text) {
+  constexpr size_t kMostUnreadBytes = 1 * kMiB;
+  Tell([this, text](ScriptObserver& observer) {
+    const std::string line = Shortened(text);
+    unread_log_bytes_ = output_paused_ ? unread_log_bytes_ + line.size() : 0;
+    if (unread_log_bytes_ <= kMostUnreadBytes) return observer.OnLog(LogLevel::kError, line);
+    ++errors_not_logged_;
+    return Flow::kContinue;
+  });
 }
 
 // The observer may have asked to resume before its request to pause arrives here.

@@ -62,6 +62,10 @@ class RunningScript final : public Script {
   // The script ends with the last.
   void Leave(Instance& instance);
 
+  [[nodiscard]] bool failed() const { return failed_; }
+  // When a grace period that starts `now` ends. A script that has failed has one for all instances.
+  Instant GraceEnd(Instant now);
+
   // False once the limit is passed.
   bool ChargeCpu(Duration used);
 
@@ -100,6 +104,10 @@ class RunningScript final : public Script {
     return flow;
   }
 
+  // For the runtime's own lines, which cannot wait for a client. Past a bound, those that come
+  // while output is paused are only counted.
+  void LogError(std::string_view text);
+
   // Whether output is paused. If so, the instance will be told when it no longer is.
   bool MustPause(Instance& instance) { return output_paused_ && AddPaused(instance); }
 
@@ -134,14 +142,18 @@ class RunningScript final : public Script {
 
   std::mutex observer_mutex_;
   std::shared_ptr<ScriptObserver> observer_;
+  size_t unread_log_bytes_ = 0;
+  size_t errors_not_logged_ = 0;
 
-  // Holding this keeps every member's VM from going away. The two atomics change only under it.
+  // Holding this keeps every member's VM from going away. The atomics change only under it.
   std::mutex mutex_;
   List<Member, MemberTag> members_;
   List<Member, PausedTag> paused_;
   Instance* root_ = nullptr;
   std::atomic<bool> output_paused_ = false;
   std::atomic<uint64_t> resumes_ = 0;
+  std::atomic<bool> failed_ = false;
+  Instant grace_end_ = kNever;
   size_t collections_owed_ = 0;
   std::vector<std::weak_ptr<Channel>> carriers_;
   std::map<uint64_t, std::vector<std::string>> waits_;

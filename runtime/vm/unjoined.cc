@@ -5,15 +5,6 @@
 #include "runtime/vm/failure.h"
 
 namespace luad {
-namespace {
-
-size_t Footprint(const Failure& failure) {
-  constexpr size_t kBookkeeping = 256;
-  return kBookkeeping + failure.message.size() + failure.traceback.size() +
-         failure.packed_value.size();
-}
-
-}  // namespace
 
 size_t UnjoinedErrors::Add(uint64_t task_id, std::string task_name, Failure failure) {
   const size_t bytes = Footprint(failure);

@@ -38,11 +38,14 @@ class Wait : private Timer, private Message {
   // Wakes the task. Any thread may call it, once, unless Withdraw has succeeded.
   void Complete();
 
-  // The coroutine that is suspended in it.
+  // The coroutine that is suspended in it. Null if it has not had to wait.
   [[nodiscard]] lua_State* thread() const { return thread_; }
 
   // What the task waits for, to follow "waits": "to receive from a channel".
   [[nodiscard]] virtual std::string Describe() const = 0;
+
+  // What the binding holds outside Lua while its task is running.
+  [[nodiscard]] virtual size_t work_bytes() const { return 0; }
 
  protected:
   enum class Cause : uint8_t {

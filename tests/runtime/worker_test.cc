@@ -86,6 +86,82 @@ TEST_F(WorkerTest, ItsMemoryCountsAgainstTheScript) {
   }
 }
 
+TEST_F(WorkerTest, SoDoesWhatIsHeldForItOutsideLua) {
+  for (const char* hog : {
+           R"(local constant = "local s <const> = '" .. ("x"):rep(1e5) .. "' return {"
+              thread.map(constant .. ("function() return s end,"):rep(300) .. "}", {}))",
+           R"(local c, s = channel.new(), ("x"):rep(1e6)
+              for _ = 1, 30 do task.spawn(function() c:recv() end) end
+              task.yield()
+              for _ = 1, 30 do c:send(s) end)",
+           R"(local ended = channel.new(99)
+              for i = 1, 30 do
+                thread.spawn([[local c = ...
+                  local _ <close> = setmetatable({}, {__close = function() c:send(1) end})
+                  error({("x"):rep(3e5)})]], ended)
+                while #ended < i do end
+              end)",
+           R"(for _ = 1, 40 do thread.spawn([[
+                local function dive(n) string.gsub("x", ".", function()
+                  while n == 0 do end
+                  dive(n - 1)
+                end) end
+                dive(150)]])
+              end)",
+       }) {
+    EXPECT_EQ(Start(hog, {.cpu = 60s, .memory_bytes = 4 * kMiB})->kind(), "memory") << hog;
+  }
+}
+
+TEST_F(WorkerTest, GarbageInACancelledWorkerIsNotUsage) {
+  EXPECT_EQ(Transcript(R"(
+    local c = channel.new()
+    local worker = thread.spawn(function(step)
+      local _ <close> = setmetatable({}, {__close = function() step:send(2) step:recv() end})
+      local kept = ("x"):rep(3 << 20)
+      step:send(#kept)
+      kept = nil
+      task.sleep(60)
+    end, c)
+    c:recv()
+    task.sleep(0.01)
+    worker:cancel()
+    c:recv()
+    print(#("y"):rep(3 << 20))
+    c:close())",
+                       {.memory_bytes = 5 * kMiB}),
+            "3145728\n");
+}
+
+TEST_F(WorkerTest, OneThatAHandlerStartsEndsWithThatGracePeriod) {
+  EXPECT_EQ(Transcript(R"(
+    local source = [[local source = ...
+      local _ <close> = setmetatable({}, {__close = function() thread.spawn(source, source) end})
+      print("running")
+      task.sleep(99)]]
+    local worker = thread.spawn(source, source)
+    task.sleep(0.3)
+    worker:cancel())"),
+            "running\nrunning\n");
+}
+
+TEST_F(WorkerTest, ErrorsForAClientThatDoesNotReadAreBounded) {
+  ScriptSpec spec;
+  spec.source = R"(for _ = 1, 100 do thread.fork(task.yield, [[error(("x"):rep(60000))]]) end)";
+  const auto run = Start(spec, Flow::kPause);
+  EXPECT_EQ(run->kind(), "ok");
+  EXPECT_EQ(run->logs().size(), 19);
+  EXPECT_EQ(run->logs().back(), "error: 82 more errors came while the client was not reading");
+}
+
+TEST_F(WorkerTest, AnErrorThatLeadsToADeadlockIsLogged) {
+  const auto run = Start(R"(
+    local c = channel.new()
+    thread.map(function(item) return assert(item, "cause"):recv() end, {c, false}))");
+  EXPECT_EQ(run->kind(), "deadlock");
+  EXPECT_THAT(run->logs(), ElementsAre(HasSubstr("cause")));
+}
+
 TEST_F(WorkerTest, GarbageInAnIdleWorkerIsNotUsage) {
   EXPECT_EQ(Transcript(R"(
     local gate = channel.new()
