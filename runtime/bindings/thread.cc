@@ -134,6 +134,9 @@ int AppendBytecode(lua_State* L, const void* bytes, size_t size, void* crew) {
 Crew& NewCrew(lua_State* L, int index, Purpose purpose) {
   Instance& instance = Instance::Current(L);
   if (instance.task().must_stop()) instance.task().RaiseStop(L);
+  // A worker's error is logged without a wait, so this is where a slow client holds such lines
+  // back.
+  instance.HeedPause(L);
   PushWorkerFunction(L, index);
   auto& handle = PushResource<CrewHandle>(L);
   handle.crew = std::make_shared<Crew>(purpose, instance.shared_script(), kChannelCodec);

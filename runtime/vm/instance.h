@@ -152,10 +152,15 @@ class Instance final : public ListItem<>,
 
   // --- Output
 
+  // Sets the instance aside if the script's output is paused. Can raise.
+  void HeedPause(lua_State* L) {
+    if (!aborting_ && script_->MustPause(*this)) AwaitOutput(L);
+  }
+
   // Hands `event` the observer, and sets the instance aside while that asks for it. Can raise.
   template <typename Event>
   void Tell(lua_State* L, const Event& event) {
-    if (!aborting_ && script_->MustPause(*this)) AwaitOutput(L);
+    HeedPause(L);
     if (!forced_ && script_->Tell(event) == Flow::kPause) AwaitOutput(L);
   }
 

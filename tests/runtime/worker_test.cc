@@ -147,11 +147,30 @@ TEST_F(WorkerTest, OneThatAHandlerStartsEndsWithThatGracePeriod) {
 
 TEST_F(WorkerTest, ErrorsForAClientThatDoesNotReadAreBounded) {
   ScriptSpec spec;
-  spec.source = R"(for _ = 1, 100 do thread.fork(task.yield, [[error(("x"):rep(60000))]]) end)";
+  spec.source = R"(
+    local gate = channel.new()
+    for _ = 1, 100 do
+      task.spawn(thread.fork, task.yield, [[(...):recv() error(("x"):rep(60000))]], gate)
+    end
+    task.yield()
+    gate:close())";
   const auto run = Start(spec, Flow::kPause);
   EXPECT_EQ(run->kind(), "ok");
   EXPECT_EQ(run->logs().size(), 19);
   EXPECT_EQ(run->logs().back(), "error: 82 more errors came while the client was not reading");
+}
+
+TEST_F(WorkerTest, NoneStartsWhileOutputIsNotRead) {
+  ScriptSpec spec;
+  spec.source = "for _ = 1, 100 do thread.fork(task.yield, 'error(1)') end";
+  const auto run = Start(spec, Flow::kPause);
+  while (run->logs().empty()) EXPECT_EQ(Transcript("task.sleep(0.001)"), "");
+  EXPECT_EQ(Transcript("task.sleep(0.05)"), "");
+  EXPECT_EQ(run->logs().size(), 1);
+  run->SetFlow(Flow::kContinue);
+  run->script->ResumeOutput();
+  EXPECT_EQ(run->kind(), "ok");
+  EXPECT_EQ(run->logs().size(), 100);
 }
 
 TEST_F(WorkerTest, AnErrorThatLeadsToADeadlockIsLogged) {
@@ -166,11 +185,11 @@ TEST_F(WorkerTest, GarbageInAnIdleWorkerIsNotUsage) {
   EXPECT_EQ(Transcript(R"(
     local gate = channel.new()
     for _ = 1, 12 do
-      thread.spawn(function(c)
+      thread.spawn(function(c, idle)
         do local t = {} for i = 1, 1000 do t[i] = ("x"):rep(1000) end end
         c:send(true)
-        channel.open("idle"):recv()
-      end, gate)
+        idle:recv()
+      end, gate, channel.open("idle"))
       gate:recv()
     end
     channel.open("idle"):close())",
@@ -188,7 +207,7 @@ TEST_F(WorkerTest, TheirNumberHasALimit) {
   options.limits.workers = 3;
   options.limits.workers_per_script = 2;
   const auto first = Start(R"(
-    for _ = 1, 2 do thread.spawn([[channel.open("hold"):recv()]]) end
+    for _ = 1, 2 do thread.spawn([[(...):recv()]], channel.open("hold")) end
     print(pcall(thread.spawn, ""))
     print(pcall(thread.fork, print, "")))");
   ASSERT_TRUE(first->WaitForOutput("all)\nfalse"));
