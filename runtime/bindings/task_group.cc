@@ -78,7 +78,11 @@ class GroupWait final : public Wait {
 
   bool Withdraw(Cause cause) override {
     if (cause == Cause::kRefused) return true;
-    expired_ = expired_ || cause == Cause::kTimeout;
+    if (cause == Cause::kTimeout) {
+      expired_ = true;
+      // However late its turn comes, the function gets to run up to its first wait.
+      children_.front().task.RunEvenIfCancelled();
+    }
     StopChildren(task().forced() ? &Task::Force : &Task::Cancel);
     return false;
   }
@@ -178,7 +182,7 @@ int RunFork(lua_State* L, void (*start_worker)(lua_State* L, int argument)) {
 }
 
 int TaskTimeout(lua_State* L) {
-  // Even with no time at all, the function gets to start.
+  // Not zero, which would cancel the function before its first wait could succeed at once.
   const Duration timeout = std::max(CheckSeconds(L, 1), Duration(1));
   luaL_checktype(L, 2, LUA_TFUNCTION);
   GroupWait& group = BeginGroup(L, Mode::kTimeout, 1);

@@ -68,7 +68,7 @@ class Task final : public ListItem<ReadyTag>, public ListItem<LiveTag>, private 
   // Raises the error at the top of the stack as one that went through the frames in `traceback`.
   static int RaiseFrom(lua_State* L, std::string_view traceback);
 
-  // Makes the task start even if it is cancelled before that, for one that has something to stop.
+  // Makes the task start even if it is cancelled before that. It then stops at its first wait.
   void RunEvenIfCancelled() { runs_if_cancelled_ = true; }
 
   // Starts a wait, or raises if the task has to stop.

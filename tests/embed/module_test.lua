@@ -32,6 +32,7 @@ test("the main chunk waits anywhere, and tasks run meanwhile", function()
   order[#order + 1] = "main"
   equal(order, { "task", "main" })
   equal({ c:recv(0.001) }, { nil, "timeout" })
+  equal({ task.timeout(0, math.max, 1, 2) }, { true, 2 })
 end)
 
 test("a deadlock is an error in the main chunk, which can go on", function()

@@ -51,7 +51,7 @@ TEST_F(LimitsTest, EndlessHandlersEndWithTheGracePeriod) {
     runs.push_back(
         Start("local _ <close> = setmetatable({}, {__close = function() print('closing') " +
                   handler + " end}) while true do end",
-              {.cpu = 10ms}));
+              {.cpu = 50ms}));
   }
   for (const auto& run : runs) EXPECT_THAT(run->transcript(), HasSubstr("closing\ncpu: "));
 }

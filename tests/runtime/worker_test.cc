@@ -135,12 +135,16 @@ TEST_F(WorkerTest, GarbageInACancelledWorkerIsNotUsage) {
 
 TEST_F(WorkerTest, OneThatAHandlerStartsEndsWithThatGracePeriod) {
   EXPECT_EQ(Transcript(R"(
-    local source = [[local source = ...
-      local _ <close> = setmetatable({}, {__close = function() thread.spawn(source, source) end})
+    local source = [[local source, ready = ...
+      local _ <close> = setmetatable({}, {__close = function()
+        thread.spawn(source, source, ready)
+      end})
       print("running")
+      ready:send(true)
       task.sleep(99)]]
-    local worker = thread.spawn(source, source)
-    task.sleep(0.3)
+    local ready = channel.new(9)
+    local worker = thread.spawn(source, source, ready)
+    ready:recv()
     worker:cancel())"),
             "running\nrunning\n");
 }
