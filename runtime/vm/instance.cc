@@ -47,6 +47,10 @@ void Instance::TakeOverActivity() {
   if (!std::exchange(stuck_, false)) script_->RemoveActivity();
 }
 
+void Instance::Unstick() {
+  if (std::exchange(stuck_, false)) script_->AddActivity();
+}
+
 Instance::After Instance::RunSlice(lua_State* scheduler, Instant& now) {
   slice_start_ = now;
   Enter(scheduler);
@@ -128,8 +132,8 @@ void Instance::RunOnStack(void* instance) {
   constexpr uint32_t kStepsPerClockReading = 128;
   Instance& self = *static_cast<Instance*>(instance);
   while (!self.ready_.empty() && !self.slice_over_) {
-    if (const Task& next = self.ready_.front(); next.parked_stack_ != nullptr || next.is_host())
-      break;
+    const Task& next = self.ready_.front();
+    if (next.parked_stack_ != nullptr || next.is_host()) break;
     self.task_ = PopFront(self.ready_);
     self.task_->Step();
     // Tasks that never execute a Lua instruction never meet a tick.
@@ -163,10 +167,8 @@ void Instance::SetAside(lua_State* L) {
 void Instance::TrimScratch(lua_State* L) {
   if (scratch_.packed.capacity() <= 4 * kKiB) return;
   lua_Debug frame;
-  if (L != nullptr && lua_getstack(L, 0, &frame) && lua_getinfo(L, "S", &frame) &&
-      *frame.what == 'C')
-    return;
-  std::string().swap(scratch_.packed);
+  const bool has_frame = L != nullptr && lua_getstack(L, 0, &frame) && lua_getinfo(L, "S", &frame);
+  if (!has_frame || *frame.what != 'C') std::string().swap(scratch_.packed);
 }
 
 void Instance::Checkpoint(lua_State* L) {

@@ -215,6 +215,8 @@ class Instance final : public ListItem<>,
     vm_.Announce(*this);
   }
   [[nodiscard]] bool held() const { return paused_ || collecting_ || cycles_owed_ > 0; }
+  // For a task that is woken by neither a message nor a hope.
+  void Unstick();
   void Enter(lua_State* scheduler);
   void RunReadyTasks(lua_State* scheduler);
   static void RunOnStack(void* instance);

@@ -34,6 +34,7 @@ void Instance::ReturnToHost() {
 
 void Instance::InterruptHost(std::string error) {
   host_error_ = std::move(error);
+  Unstick();
   host_task_->Cancel();
 }
 

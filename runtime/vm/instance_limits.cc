@@ -123,7 +123,7 @@ void Instance::Abort() {
   }
   for (Task& task : live_) task.Cancel();
   // From here on it counts as active: the grace period will end it.
-  if (std::exchange(stuck_, false)) script_->AddActivity();
+  Unstick();
   paused_ = false;
   if (script_->failed()) DropCollection();
   Announce();

@@ -125,6 +125,24 @@ TEST(Interpreter, CtrlCRaisesOnceFromAWaitOfTheMainChunk) {
   }
 }
 
+TEST(Interpreter, AWaitAfterCtrlCIsNotTakenForADeadlock) {
+  Process lua({"lua5.4", "-e", kAsGlobals, "-e", R"(
+    local go = channel.new()
+    local worker = thread.spawn([[local go = ...
+      task.sleep(0.1)
+      print("waiting")
+      while not go:recv(0.5) do end
+      go:recv()]], go)
+    print(pcall(worker.join, worker))
+    go:send(true, 0)
+    task.sleep(0.1)
+    print("slept"))"},
+              Options());
+  lua.WaitForOut("waiting");
+  lua.Signal(SIGINT);
+  EXPECT_THAT(lua.Wait().out, HasSubstr("interrupted!\nslept\n"));
+}
+
 TEST(Example, TheEventLoopKeepsTheMainThreadAndStaysResponsive) {
   EXPECT_THAT(RunProgram({"lua5.4", "examples/event_loop.lua"}, Options()).out,
               MatchesRegex("frames[^\n]*\t([2-9]|[0-9]{2,})\n([^\n]*\ttrue\n){3}"));
