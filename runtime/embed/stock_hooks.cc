@@ -43,14 +43,15 @@ void WatchCatchers(lua_State* L, lua_Debug* event) {
   lua_getinfo(L, "f", event);
   const bool catches = CatchesErrors(lua_tocfunction(L, -1));
   lua_pop(L, 1);
-  if (!catches || !InTask(L)) return;
+  if (!catches || Instance::Find(L) == nullptr) return;
   const int open = lua_gethookcount(L) + (event->event == LUA_HOOKRET ? -1 : 1);
   if (open < 0) return Task::Current(L).AfterProtectedCall(L, /*began_unwinding=*/false);
   lua_sethook(L, WatchCatchers, LUA_MASKCALL | LUA_MASKRET, open);
 }
 
 void RaiseIfForced(lua_State* L, lua_Debug* /*event*/) {
-  if (InTask(L) && Task::Current(L).forced()) Task::Current(L).RaiseStop(L);
+  Instance* instance = Instance::Find(L);
+  if (instance != nullptr && instance->task().forced()) instance->task().RaiseStop(L);
   lua_sethook(L, nullptr, 0, 0);
 }
 
@@ -69,10 +70,10 @@ void SetControl(lua_State* L, luad_Control* control) {
 
 // A finalizer may run in the middle of a binding or of the scheduler. lua_gc refuses to work in
 // one.
-bool InTask(lua_State* L) {
+luad_Control* UsableControl(lua_State* L) {
   luad_Control* control = FindControl(L);
-  if (control == nullptr || (!control->closing && lua_gc(L, LUA_GCISRUNNING) < 0)) return false;
-  return static_cast<Vm*>(control)->instance() != nullptr;
+  const bool usable = control != nullptr && (control->closing || lua_gc(L, LUA_GCISRUNNING) >= 0);
+  return usable ? control : nullptr;
 }
 
 void Raise(lua_State* L, const char* message) {

@@ -21,7 +21,7 @@ namespace luad::stock {
 // Raises if the runtime has been closed.
 luad_Control* Control(lua_State* L);
 void SetControl(lua_State* L, luad_Control* control);
-bool InTask(lua_State* L);
+luad_Control* UsableControl(lua_State* L);
 [[noreturn]] void Raise(lua_State* L, const char* message);
 
 }  // namespace luad::stock
@@ -29,7 +29,7 @@ bool InTask(lua_State* L);
 
 #define luad_control(L) ::luad::stock::Control(L)
 #define luad_setcontrol(L, control) ::luad::stock::SetControl(L, control)
-#define luad_intask(L) ::luad::stock::InTask(L)
+#define luad_usablecontrol(L) ::luad::stock::UsableControl(L)
 #define luad_trap(L, instructions) ((void)(instructions))
 #define luad_raise(L, message) ::luad::stock::Raise(L, message)
 #define luad_yield(L, continuation) lua_yieldk(L, 0, 0, continuation)

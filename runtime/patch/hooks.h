@@ -21,8 +21,8 @@ struct luad_Control {
 
 #define luad_setcontrol(L, control) (luad_control(L) = (control))
 
-/* Whether the caller is part of a task. The sandbox has no finalizers, so it always is. */
-#define luad_intask(L) 1
+/* The same, or null where a binding must not run. The sandbox has no such place. */
+#define luad_usablecontrol(L) luad_control(L)
 
 /* Belongs in every C loop whose length a script decides. */
 #define luad_poll(L) \

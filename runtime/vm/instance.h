@@ -73,10 +73,17 @@ class Instance final : public ListItem<>,
                           std::unique_ptr<Employer> employer = nullptr);
   void Launch() { script_->Join(*this); }
 
-  // The instance that a binding is called in. Raises if there is none.
+  // The instance that a binding is called in. Only a host's finalizers find none.
+  static Instance* Find(lua_State* L) {
+    luad_Control* control = luad_usablecontrol(L);
+    return control != nullptr ? static_cast<Vm*>(control)->instance() : nullptr;
+  }
+
+  // The same, but raises if there is none.
   static Instance& Current(lua_State* L) {
-    if (!luad_intask(L)) luaL_error(L, "luad cannot be used in a finalizer");
-    return *Vm::Of(L).instance();
+    Instance* instance = Find(L);
+    if (instance == nullptr) luaL_error(L, "luad cannot be used in a finalizer");
+    return *instance;
   }
 
   Instance(Vm& vm, std::shared_ptr<RunningScript> script, lua_CFunction main,
