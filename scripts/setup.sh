@@ -12,7 +12,7 @@ build_packages=(
   libmsgpack-cxx-dev libprotobuf-dev libspdlog-dev libssl-dev
   protobuf-compiler protobuf-compiler-grpc rapidjson-dev
 )
-test_packages=(libgmock-dev libgtest-dev librapidcheck-dev lua5.4)
+test_packages=(libgmock-dev libgtest-dev lua5.4)
 # None of these leaves a server running. redis-server would, but its program is in redis-tools;
 # tarantool comes with no instance enabled.
 bench_packages=(lua5.4 nghttp2-client python3 redis-tools tarantool)

@@ -55,7 +55,7 @@ class ChannelWait : public Wait, public Transfer {
 
   // Nothing has moved, so nothing is lost if a task that has to stop does so here.
   int PushClosed(lua_State* L) {
-    if (task().must_stop()) task().RaiseStop(L);
+    task().HeedStop(L);
     return PushExpected(L, "closed");
   }
 

@@ -90,7 +90,7 @@ class GroupWait final : public Wait {
   int Finish(lua_State* L) override {
     if (decider_ == nullptr) return PushFirstResults(L);
     if (decider_->task.status() == Task::Status::kCancelled) {
-      if (task().must_stop()) task().RaiseStop(L);
+      task().HeedStop(L);
       if (expired_) {
         lua_pushboolean(L, false);
         lua_pushliteral(L, "timeout");

@@ -203,7 +203,7 @@ void Instance::AwaitOutput(lua_State* L) {
   paused_ = script_->MustPause(*this);
   do {
     SetAside(L);
-    if (task_->must_stop()) task_->RaiseStop(L);
+    task_->HeedStop(L);
   } while ((paused_ = !forced_ && script_->MustPause(*this)));
 }
 

@@ -179,8 +179,7 @@ void Task::KeepError(lua_State* L) {
 void Task::End() {
   if (status_ == Status::kRunning) status_ = Status::kCancelled;
   DropWait();
-  if (armed()) instance_.RemoveHope();
-  Disarm();
+  DisarmGrace();
   while (TaskWatcher* watcher = PopFront(watchers_)) watcher->OnTaskEnd(*this);
   // From here on the collector may free this object.
   instance_.RemoveTask(*this);
@@ -219,6 +218,17 @@ void Task::Force() {
   if (wait_ != nullptr) wait_->Interrupt();
 }
 
+void Task::EndGraceBy(Instant end) {
+  if (armed() && when() <= end) return;
+  if (!armed()) instance_.AddHope();
+  instance_.vm().timers().Arm(*this, end);
+}
+
+void Task::DisarmGrace() {
+  if (armed()) instance_.RemoveHope();
+  Disarm();
+}
+
 void Task::Fire() {
   instance_.RemoveHope();
   Force();
@@ -227,8 +237,7 @@ void Task::Fire() {
 void Task::ShareGrace(const Task& inner) {
   if (!inner.started_ || !inner.unwinding() || !stopping()) return;
   if (inner.forced()) return Force();
-  if (!armed()) instance_.AddHope();
-  instance_.vm().timers().Arm(*this, armed() ? std::min(when(), inner.when()) : inner.when());
+  EndGraceBy(inner.when());
 }
 
 void Task::RaiseStop(lua_State* L) {
@@ -236,17 +245,13 @@ void Task::RaiseStop(lua_State* L) {
   if (is_host_) {
     // The host cannot be stopped. It only gets an error, and may go on.
     stop_ = Stop::kNone;
-    if (armed()) instance_.RemoveHope();
-    Disarm();
+    DisarmGrace();
     luaL_error(L, "%s", instance_.host_error().c_str());
   }
   instance_.NoteWhereStopped(L);
   if (stop_ == Stop::kRequested) {
     stop_ = Stop::kUnwinding;
-    if (!armed()) {
-      instance_.AddHope();
-      instance_.vm().timers().Arm(*this, Now() + kGrace);
-    }
+    EndGraceBy(Now() + kGrace);
   }
   if (forced()) luad_interrupt(&instance_.vm());
   luad_raise(L, kStopMessage);

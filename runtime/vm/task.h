@@ -74,7 +74,7 @@ class Task final : public ListItem<ReadyTag>, public ListItem<LiveTag>, private 
   // Starts a wait, or raises if the task has to stop.
   template <typename Kind, typename... Arguments>
   Kind& Begin(lua_State* L, Arguments&&... arguments) {
-    if (must_stop()) RaiseStop(L);
+    HeedStop(L);
     return BeginEvenIfStopping<Kind>(std::forward<Arguments>(arguments)...);
   }
 
@@ -102,6 +102,10 @@ class Task final : public ListItem<ReadyTag>, public ListItem<LiveTag>, private 
   [[nodiscard]] bool unwinding() const { return stop_ >= Stop::kUnwinding; }
   [[nodiscard]] bool forced() const { return stop_ == Stop::kForced; }
   [[noreturn]] void RaiseStop(lua_State* L);
+  // For a place where a task loses nothing by stopping.
+  void HeedStop(lua_State* L) {
+    if (must_stop()) RaiseStop(L);
+  }
 
   // For a task that unwinds because `inner` did: both share one grace period.
   void ShareGrace(const Task& inner);
@@ -120,7 +124,7 @@ class Task final : public ListItem<ReadyTag>, public ListItem<LiveTag>, private 
   // The script has been given the task's coroutine, which therefore cannot serve another task.
   void Expose();
 
-  // How many task.all, race and timeout calls the task is inside.
+  // How many task.all, race, timeout and thread.fork calls the task is inside.
   uint8_t depth = 0;
 
  private:
@@ -139,6 +143,9 @@ class Task final : public ListItem<ReadyTag>, public ListItem<LiveTag>, private 
   // Runs the task until it waits or ends. Called on a Stack.
   void Step();
   void End();
+  // The grace timer counts as one hope while it is armed.
+  void EndGraceBy(Instant end);
+  void DisarmGrace();
   void Fire() override;
 
   Instance& instance_;

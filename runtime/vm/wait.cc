@@ -115,7 +115,7 @@ void Wait::Interrupt() {
 
 int Wait::Return(lua_State* L) {
   Task& task = task_;
-  if (end_ != End::kCompleted && task.must_stop()) task.RaiseStop(L);
+  if (end_ != End::kCompleted) task.HeedStop(L);
   task.NoteProgress();
   const int results = end_ == End::kCompleted ? Finish(L) : FinishTimedOut(L);
   task.DropWait();
