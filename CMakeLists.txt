@@ -35,6 +35,7 @@ include(cmake/Lua.cmake)
 
 add_subdirectory(common)
 add_subdirectory(runtime)
+add_subdirectory(storage)
 add_subdirectory(proto)
 add_subdirectory(server)
 add_subdirectory(client)

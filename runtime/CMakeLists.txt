@@ -44,6 +44,8 @@ add_library(luad_runtime STATIC
   ${vm_sources} runtime.cc bindings/output.cc vm/ticks.cc
   sandbox/base.cc sandbox/modules.cc sandbox/sandbox.cc sandbox/script_main.cc)
 target_link_libraries(luad_runtime PUBLIC luad_limits PRIVATE luad_codec ${vm_libraries})
+add_subdirectory(http)
+add_subdirectory(store)
 
 # The runtime for a host's own Lua, behind luad/embed.h. It links no Lua.
 add_library(luad_stock_lua INTERFACE)

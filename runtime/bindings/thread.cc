@@ -133,7 +133,7 @@ int AppendBytecode(lua_State* L, const void* bytes, size_t size, void* crew) {
 // Replaces the source at `index` with a new crew for it.
 Crew& NewCrew(lua_State* L, int index, Purpose purpose) {
   Instance& instance = Instance::Current(L);
-  instance.task().HeedStop(L);
+  instance.task().CheckMayWait(L);
   // A worker's error is logged without a wait, so this is where a slow client holds such lines
   // back.
   instance.HeedPause(L);

@@ -9,8 +9,10 @@
 
 #include "runtime/bindings/channel.h"
 #include "runtime/bindings/coroutine.h"
+#include "runtime/bindings/http.h"
 #include "runtime/bindings/json.h"
 #include "runtime/bindings/output.h"
+#include "runtime/bindings/store.h"
 #include "runtime/bindings/task.h"
 #include "runtime/bindings/task_lock.h"
 #include "runtime/bindings/thread.h"
@@ -202,6 +204,8 @@ constexpr std::array kLibraries = {
     Library{"json", PushJson},
     Library{"log", PushLogModule},
     Library{"script", PushScriptModule, OwnScript},
+    Library{"store", PushStoreModule},
+    Library{"http", PushHttpModule},
 };
 
 // Pops a library into both tables that name it.

@@ -71,10 +71,16 @@ class Task final : public ListItem<ReadyTag>, public ListItem<LiveTag>, private 
   // Makes the task start even if it is cancelled before that. It then stops at its first wait.
   void RunEvenIfCancelled() { runs_if_cancelled_ = true; }
 
-  // Starts a wait, or raises if the task has to stop.
+  // Raises if the task has to stop, or may not wait.
+  void CheckMayWait(lua_State* L) {
+    HeedStop(L);
+    if (in_update) luaL_error(L, "the function given to store.update cannot wait");
+  }
+
+  // Starts a wait, after that check.
   template <typename Kind, typename... Arguments>
   Kind& Begin(lua_State* L, Arguments&&... arguments) {
-    HeedStop(L);
+    CheckMayWait(L);
     return BeginEvenIfStopping<Kind>(std::forward<Arguments>(arguments)...);
   }
 
@@ -126,6 +132,8 @@ class Task final : public ListItem<ReadyTag>, public ListItem<LiveTag>, private 
 
   // How many task.all, race, timeout and thread.fork calls the task is inside.
   uint8_t depth = 0;
+  // The task is inside the function given to store.update.
+  bool in_update = false;
 
  private:
   friend class Instance;

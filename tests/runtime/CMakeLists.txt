@@ -1,4 +1,7 @@
+add_library(luad_test_harness STATIC harness.cc)
+target_link_libraries(luad_test_harness PUBLIC luad_options luad_runtime GTest::gmock)
+
 luad_test(runtime_tests
-  SOURCES harness.cc limits_test.cc lua_test.cc named_channel_test.cc patch_test.cc script_test.cc
+  SOURCES limits_test.cc lua_test.cc named_channel_test.cc patch_test.cc script_test.cc
           worker_test.cc
-  LIBRARIES luad_runtime)
+  LIBRARIES luad_test_harness)

@@ -14,11 +14,17 @@
 
 namespace luad {
 
+class HttpClient;  // luad/http.h
+class Store;       // luad/store.h
+
 struct RuntimeOptions {
   int threads = 1;
   // Folders with modules that every script may require.
   std::vector<std::filesystem::path> lua_path;
   RuntimeLimits limits;
+  // Behind the modules `store` and `http`. Without one, its module's functions raise.
+  std::shared_ptr<Store> store = nullptr;
+  std::shared_ptr<HttpClient> http = nullptr;
 };
 
 // Any thread may call a Runtime, and no call runs Lua or waits for a script, except Shutdown. The

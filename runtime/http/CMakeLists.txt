@@ -1,0 +1,1 @@
+target_sources(luad_runtime PRIVATE ../bindings/http.cc)
