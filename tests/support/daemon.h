@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -26,7 +27,7 @@ struct DaemonOptions {
 // temporary XDG_STATE_HOME.
 class Daemon {
  public:
-  explicit Daemon(const DaemonOptions& options = {});
+  explicit Daemon(DaemonOptions options = {});
   // Stops the daemon, and fails the test unless it exits cleanly or the test has killed it.
   ~Daemon();
   Daemon(const Daemon&) = delete;
@@ -39,10 +40,20 @@ class Daemon {
   // As XDG_STATE_HOME, this makes data_dir() a program's default data folder.
   [[nodiscard]] const std::filesystem::path& state_home() const { return state_home_.path(); }
   [[nodiscard]] std::filesystem::path data_dir() const { return state_home() / "luad"; }
-  Process& process() { return process_; }
+  Process& process() { return *process_; }
 
   // Sends SIGTERM and waits for the exit.
   ProcessResult Stop();
+  // The same with SIGKILL.
+  void Kill();
+  // Stops the daemon if it still runs, and starts another on the same data folder. With port 0,
+  // address() changes.
+  void Restart() { Restart(options_); }
+  void Restart(DaemonOptions options);
+
+  // Makes every write past `bytes` into a file fail, as on a full disk. SIZE_MAX undoes it. The
+  // daemon's log is a file too, so keep `bytes` above its size.
+  void LimitFileSize(size_t bytes);
 
   // Run luactl with LUAD_ADDR, LUAD_TOKEN and XDG_STATE_HOME set for this daemon, except where
   // `options.env` sets them.
@@ -52,8 +63,12 @@ class Daemon {
                                      ProcessOptions options = {}) const;
 
  private:
+  void Launch();
+  void StopCleanly();
+
+  DaemonOptions options_;
   TempDir state_home_;
-  Process process_;
+  std::unique_ptr<Process> process_;
   std::string address_;
   std::string token_;
 };
