@@ -50,6 +50,27 @@ absl::Status FromGrpc(const grpc::Status& status) {
   return error;
 }
 
+template <typename Request, typename Response>
+class GrpcStream final : public Stream<Request, Response> {
+ public:
+  using Call = std::unique_ptr<grpc::ClientReaderWriter<Request, Response>>;
+
+  explicit GrpcStream(absl::FunctionRef<Call(grpc::ClientContext&)> open) : call_(open(context_)) {}
+  GrpcStream(const GrpcStream&) = delete;
+  GrpcStream& operator=(const GrpcStream&) = delete;
+  ~GrpcStream() override { context_.TryCancel(); }
+
+  bool Write(const Request& request) override { return call_->Write(request); }
+  void CloseWrites() override { call_->WritesDone(); }
+  bool Read(Response& response) override { return call_->Read(&response); }
+  void Cancel() override { context_.TryCancel(); }
+  absl::Status Finish() override { return FromGrpc(call_->Finish()); }
+
+ private:
+  grpc::ClientContext context_;
+  const Call call_;
+};
+
 }  // namespace
 
 class Client::Connection {
@@ -73,13 +94,18 @@ class Client::Connection {
     return response;
   }
 
-  absl::Status Run(const v1::ScriptRequest& request, EventHandler on_event) {
+  // For the calls whose last event, if they have one, is `finished`.
+  template <typename Request, typename Event>
+  absl::Status Follow(std::unique_ptr<grpc::ClientReader<Event>> (Stub::*method)(
+                          grpc::ClientContext*, const Request&),
+                      const Request& request,
+                      absl::FunctionRef<absl::Status(const Event&)> on_event) {
     grpc::ClientContext context;
     Authorize(context);
-    const auto stream = stub_.Run(&context, request);
+    const auto stream = (stub_.*method)(&context, request);
     absl::Status handled;
     bool finished = false;
-    v1::RunResponse event;
+    Event event;
     // Finish needs the stream read to its end, also after a cancellation.
     while (stream->Read(&event)) {
       if (!handled.ok()) continue;
@@ -89,9 +115,17 @@ class Client::Connection {
     }
     const grpc::Status status = stream->Finish();
     // Once the outcome is here, losing the connection changes nothing.
-    if (finished || !handled.ok()) return handled;
-    if (!status.ok()) return FromGrpc(status);
-    return FromGrpc({grpc::StatusCode::INTERNAL, "the stream ended before the script did"});
+    return finished || !handled.ok() ? handled : FromGrpc(status);
+  }
+
+  template <typename Request, typename Response>
+  std::unique_ptr<Stream<Request, Response>> Open(
+      std::unique_ptr<grpc::ClientReaderWriter<Request, Response>> (Stub::*method)(
+          grpc::ClientContext*)) {
+    return std::make_unique<GrpcStream<Request, Response>>([&](grpc::ClientContext& context) {
+      Authorize(context);
+      return (stub_.*method)(&context);
+    });
   }
 
  private:
@@ -122,7 +156,15 @@ absl::StatusOr<v1::EvalResponse> Client::Eval(const v1::ScriptRequest& request) 
 }
 
 absl::Status Client::Run(const v1::ScriptRequest& request, EventHandler on_event) const {
-  return connection_->Run(request, on_event);
+  bool finished = false;
+  const auto note_the_end = [&](const v1::RunResponse& event) {
+    finished = event.has_finished();
+    return on_event(event);
+  };
+  absl::Status status =
+      connection_->Follow(&Connection::Stub::Run, request, EventHandler(note_the_end));
+  if (finished || !status.ok()) return status;
+  return FromGrpc({grpc::StatusCode::INTERNAL, "the stream ended before the script did"});
 }
 
 absl::StatusOr<v1::CheckResponse> Client::Check(const v1::ScriptRequest& request) const {
@@ -135,6 +177,59 @@ absl::Status Client::Send(const v1::SendRequest& request) const {
 
 absl::StatusOr<v1::ReceiveResponse> Client::Receive(const v1::ReceiveRequest& request) const {
   return connection_->Call(&Connection::Stub::Receive, request);
+}
+
+absl::StatusOr<v1::DeployResponse> Client::Deploy(const v1::DeployRequest& request) const {
+  return connection_->Call(&Connection::Stub::Deploy, request);
+}
+
+absl::Status Client::Undeploy(const v1::UndeployRequest& request) const {
+  return connection_->Call(&Connection::Stub::Undeploy, request).status();
+}
+
+absl::StatusOr<v1::ListServicesResponse> Client::ListServices(
+    const v1::ListServicesRequest& request) const {
+  return connection_->Call(&Connection::Stub::ListServices, request);
+}
+
+absl::StatusOr<v1::CallResponse> Client::Call(const v1::CallRequest& request) const {
+  return connection_->Call(&Connection::Stub::Call, request);
+}
+
+std::unique_ptr<CallStream> Client::OpenCallStream() const {
+  return connection_->Open(&Connection::Stub::CallStream);
+}
+
+absl::StatusOr<v1::SubmitResponse> Client::Submit(const v1::ScriptRequest& request) const {
+  return connection_->Call(&Connection::Stub::Submit, request);
+}
+
+absl::StatusOr<v1::Job> Client::Get(const v1::GetRequest& request) const {
+  return connection_->Call(&Connection::Stub::Get, request);
+}
+
+absl::StatusOr<v1::Job> Client::Wait(const v1::WaitRequest& request) const {
+  return connection_->Call(&Connection::Stub::Wait, request);
+}
+
+absl::Status Client::Watch(const v1::WatchRequest& request, WatchHandler on_event) const {
+  return connection_->Follow(&Connection::Stub::Watch, request, on_event);
+}
+
+absl::StatusOr<v1::CancelResponse> Client::Cancel(const v1::CancelRequest& request) const {
+  return connection_->Call(&Connection::Stub::Cancel, request);
+}
+
+absl::StatusOr<v1::ListResponse> Client::List(const v1::ListRequest& request) const {
+  return connection_->Call(&Connection::Stub::List, request);
+}
+
+absl::StatusOr<v1::InspectResponse> Client::Inspect(const v1::InspectRequest& request) const {
+  return connection_->Call(&Connection::Stub::Inspect, request);
+}
+
+std::unique_ptr<ReplStream> Client::OpenRepl() const {
+  return connection_->Open(&Connection::Stub::Repl);
 }
 
 bool IsRpcError(const absl::Status& status) { return status.GetPayload(kRpcErrorMark).has_value(); }

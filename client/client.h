@@ -17,12 +17,35 @@ struct ClientOptions {
   std::string token;    // Empty for a daemon that asks for none.
 };
 
+// An open call on which both sides write. One thread may write while another reads. It must not
+// outlive its Client, and destroying it before Finish cancels it.
+template <typename Request, typename Response>
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  // Waits while the daemon takes no more. False once the call has ended: see Finish for why.
+  virtual bool Write(const Request& request) = 0;
+  // Tells the daemon that nothing more will be written.
+  virtual void CloseWrites() = 0;
+  // Waits for the next message. False when there will be none.
+  virtual bool Read(Response& response) = 0;
+  // Makes Read and Write return. Any thread may call it.
+  virtual void Cancel() = 0;
+  // How the call ended. Call it once, after Read has returned false and all writing has ended.
+  virtual absl::Status Finish() = 0;
+};
+
+using CallStream = Stream<v1::CallStreamRequest, v1::CallStreamResponse>;
+using ReplStream = Stream<v1::ReplRequest, v1::ReplResponse>;
+
 // Any number of threads may call a Client at once, and share its one connection. Every call blocks
 // until the daemon has answered; with no daemon it is UNAVAILABLE within a few seconds. A script
 // that fails is not a failed call: see `error` in the reply.
 class Client {
  public:
   using EventHandler = absl::FunctionRef<absl::Status(const v1::RunResponse&)>;
+  using WatchHandler = absl::FunctionRef<absl::Status(const v1::WatchResponse&)>;
 
   // Checks the options. The first call connects.
   static absl::StatusOr<std::unique_ptr<Client>> Create(const ClientOptions& options);
@@ -41,6 +64,28 @@ class Client {
   [[nodiscard]] absl::Status Send(const v1::SendRequest& request) const;
   [[nodiscard]] absl::StatusOr<v1::ReceiveResponse> Receive(
       const v1::ReceiveRequest& request) const;
+
+  [[nodiscard]] absl::StatusOr<v1::DeployResponse> Deploy(const v1::DeployRequest& request) const;
+  [[nodiscard]] absl::Status Undeploy(const v1::UndeployRequest& request) const;
+  [[nodiscard]] absl::StatusOr<v1::ListServicesResponse> ListServices(
+      const v1::ListServicesRequest& request) const;
+  [[nodiscard]] absl::StatusOr<v1::CallResponse> Call(const v1::CallRequest& request) const;
+  // The daemon stops taking calls while their answers go unread, so read on another thread or bound
+  // the calls in flight.
+  [[nodiscard]] std::unique_ptr<CallStream> OpenCallStream() const;
+
+  [[nodiscard]] absl::StatusOr<v1::SubmitResponse> Submit(const v1::ScriptRequest& request) const;
+  [[nodiscard]] absl::StatusOr<v1::Job> Get(const v1::GetRequest& request) const;
+  [[nodiscard]] absl::StatusOr<v1::Job> Wait(const v1::WaitRequest& request) const;
+  // Gives each event to `on_event` on the calling thread. An error from `on_event` ends the call,
+  // but not the job, and is returned.
+  [[nodiscard]] absl::Status Watch(const v1::WatchRequest& request, WatchHandler on_event) const;
+  [[nodiscard]] absl::StatusOr<v1::CancelResponse> Cancel(const v1::CancelRequest& request) const;
+  [[nodiscard]] absl::StatusOr<v1::ListResponse> List(const v1::ListRequest& request) const;
+  [[nodiscard]] absl::StatusOr<v1::InspectResponse> Inspect(
+      const v1::InspectRequest& request) const;
+
+  [[nodiscard]] std::unique_ptr<ReplStream> OpenRepl() const;
 
  private:
   class Connection;
