@@ -1,0 +1,246 @@
+#include "storage/database.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <pthread.h>
+#include <sqlite3.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <condition_variable>
+#include <deque>
+#include <future>
+#include <mutex>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "storage/schema.h"
+#include "storage/write_ahead_log.h"
+
+namespace luad::storage {
+namespace {
+
+constexpr mode_t kPrivateFile = 0600;
+// Two, so that one long read does not hold up all the short ones.
+constexpr int kReaders = 2;
+// For a lock that another program holds.
+constexpr int kLockWaitMilliseconds = 1000;
+// A commit takes no further write once it has this much, which bounds the wait of its first.
+constexpr size_t kCommitWrites = 4096;
+constexpr uint64_t kCommitBytes = 8 << 20;
+
+struct Request {
+  Database::Work work;
+  Database::Done done;
+  absl::Status status = {};
+};
+
+// Runs the work of `request`. An error of SQLite's comes first, as the work may have gone wrong
+// because of it.
+void Run(Connection& db, Request& request) {
+  const absl::Status returned = db.status().ok() ? request.work(db) : absl::OkStatus();
+  request.status = db.TakeStatus();
+  request.status.Update(returned);
+}
+
+bool InTransaction(Connection& db) { return sqlite3_get_autocommit(db.handle()) == 0; }
+
+class SqliteDatabase final : public Database {
+ public:
+  SqliteDatabase(const std::string& path, DatabaseLimits limits)
+      : writer_(path), log_(writer_, limits.log_bytes) {}
+
+  ~SqliteDatabase() override {
+    Drain();
+    {
+      const std::lock_guard lock(mutex_);
+      closing_ = true;
+    }
+    writes_.filled.notify_all();
+    reads_.filled.notify_all();
+    for (std::thread& thread : threads_) thread.join();
+  }
+
+  absl::Status Start(const std::string& path) {
+    if (!writer_.status().ok()) return writer_.status();
+    sqlite3_busy_timeout(writer_.handle(), kLockWaitMilliseconds);
+    // Closing a file that is refused must not copy its log into it.
+    sqlite3_db_config(writer_.handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+    const absl::StatusOr<int> version = CheckFormat(writer_);
+    if (!version.ok()) return version.status();
+    sqlite3_db_config(writer_.handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
+
+    // A file put back from a backup may have been open to others, and so the two made beside it.
+    for (const char* suffix : {"", "-wal", "-shm"}) chmod((path + suffix).c_str(), kPrivateFile);
+    log_.Start();
+    // Savepoints must not need a temporary file, nor a deletion as much log as it frees.
+    writer_.RunScript(
+        "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = FAST; PRAGMA foreign_keys = ON;"
+        "PRAGMA cache_size = -16384");
+    Migrate(writer_, *version);
+    if (!writer_.status().ok()) return writer_.status();
+
+    for (int i = 0; i < kReaders; ++i) {
+      Connection& reader = readers_.emplace_back(path);
+      if (reader.status().ok()) sqlite3_busy_timeout(reader.handle(), kLockWaitMilliseconds);
+      // The query opens the log now, while there are descriptors to be had.
+      reader.RunScript("PRAGMA query_only = ON; PRAGMA temp_store = MEMORY; PRAGMA user_version");
+      if (!reader.status().ok()) return reader.status();
+      StartThread("luad-db-read", [this, &reader] { ServeReads(reader); });
+    }
+    StartThread("luad-db-write", [this] { ServeWrites(); });
+    return absl::OkStatus();
+  }
+
+  void Write(Work work, Done done) override { Push(writes_, {std::move(work), std::move(done)}); }
+  void Read(Work work, Done done) override { Push(reads_, {std::move(work), std::move(done)}); }
+
+  void Drain() override {
+    std::unique_lock lock(mutex_);
+    drained_.wait(lock, [this] { return unfinished_ == 0; });
+  }
+
+  [[nodiscard]] uint64_t commits() const override { return commits_; }
+
+ private:
+  struct Queue {
+    std::deque<Request> requests;
+    std::condition_variable filled;
+  };
+
+  void StartThread(const char* name, std::function<void()> serve) {
+    pthread_setname_np(threads_.emplace_back(std::move(serve)).native_handle(), name);
+  }
+
+  void Push(Queue& queue, Request request) {
+    {
+      const std::lock_guard lock(mutex_);
+      queue.requests.push_back(std::move(request));
+      ++unfinished_;
+    }
+    queue.filled.notify_one();
+  }
+
+  // Moves the next request to `taken`. False if there is none: with `wait`, none ever again.
+  bool Take(Queue& queue, std::vector<Request>& taken, bool wait) {
+    std::unique_lock lock(mutex_);
+    if (wait) queue.filled.wait(lock, [&] { return closing_ || !queue.requests.empty(); });
+    if (queue.requests.empty()) return false;
+    taken.push_back(std::move(queue.requests.front()));
+    queue.requests.pop_front();
+    return true;
+  }
+
+  void Finish(std::vector<Request>& taken) {
+    for (Request& request : taken) {
+      if (request.done) request.done(std::move(request.status));
+    }
+    const size_t count = taken.size();
+    taken.clear();
+    const std::lock_guard lock(mutex_);
+    unfinished_ -= count;
+    if (unfinished_ == 0) drained_.notify_all();
+  }
+
+  void ServeReads(Connection& db) {
+    for (std::vector<Request> taken; Take(reads_, taken, /*wait=*/true);) {
+      db.Execute("BEGIN");
+      Run(db, taken.front());
+      if (InTransaction(db)) db.Execute("COMMIT");
+      taken.front().status.Update(db.TakeStatus());
+      Finish(taken);
+    }
+  }
+
+  void ServeWrites() {
+    for (std::vector<Request> taken; Take(writes_, taken, /*wait=*/true);) {
+      absl::Status committed = log_.MakeRoom();
+      if (committed.ok()) committed = Commit(taken);
+      for (Request& request : taken) request.status.Update(committed);
+      Finish(taken);
+      log_.Trim();
+    }
+  }
+
+  // Commits the one request in `taken` with those that it adds from the queue.
+  absl::Status Commit(std::vector<Request>& taken) {
+    Connection& db = writer_;
+    const uint64_t byte_limit = db.bound_bytes() + kCommitBytes;
+    db.Execute("BEGIN IMMEDIATE");
+    while (db.status().ok()) {
+      Request& request = taken.back();
+      // The first has nobody before it to spare, and a savepoint copies each page that changes.
+      const bool first = taken.size() == 1;
+      if (!first) db.Execute("SAVEPOINT request");
+      Run(db, request);
+      // After some errors SQLite undoes the whole transaction by itself.
+      if (!InTransaction(db)) return request.status;
+      if (first && !request.status.ok()) break;
+      if (!request.status.ok()) db.Execute("ROLLBACK TO request");
+      if (!first) db.Execute("RELEASE request");
+      if (taken.size() == kCommitWrites || db.bound_bytes() >= byte_limit ||
+          !Take(writes_, taken, /*wait=*/false)) {
+        db.Execute("COMMIT");
+        if (db.status().ok()) ++commits_;
+        break;
+      }
+    }
+    absl::Status status = db.TakeStatus();
+    if (InTransaction(db)) db.Execute("ROLLBACK");
+    status.Update(db.TakeStatus());
+    return status;
+  }
+
+  Connection writer_;
+  WriteAheadLog log_;
+  std::deque<Connection> readers_;
+  std::vector<std::thread> threads_;
+  std::atomic<uint64_t> commits_ = 0;
+
+  std::mutex mutex_;
+  Queue writes_;
+  Queue reads_;
+  size_t unfinished_ = 0;
+  std::condition_variable drained_;
+  bool closing_ = false;
+};
+
+absl::Status Await(Database& database, void (Database::*queue)(Database::Work, Database::Done),
+                   Database::Work work) {
+  const auto result = std::make_shared<std::promise<absl::Status>>();
+  std::future<absl::Status> future = result->get_future();
+  (database.*queue)(std::move(work),
+                    [result](absl::Status status) { result->set_value(std::move(status)); });
+  return future.get();
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<Database>> Database::Open(const std::filesystem::path& folder,
+                                                         DatabaseLimits limits) {
+  // SQLite would take a relative path that starts with "file:" for a URI.
+  const std::string path = std::filesystem::absolute(folder / kDatabaseFile);
+  // SQLite gives the files that it makes beside this one the same mode.
+  const int made = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kPrivateFile);
+  if (made < 0 && errno != EEXIST) return absl::ErrnoToStatus(errno, "cannot make " + path);
+  if (made >= 0) close(made);
+  auto database = std::make_shared<SqliteDatabase>(path, limits);
+  if (const absl::Status started = database->Start(path); !started.ok()) {
+    return absl::Status(started.code(),
+                        fmt::format("cannot use {}: {}", path, std::string(started.message())));
+  }
+  return database;
+}
+
+absl::Status Database::WriteAndWait(Work work) {
+  return Await(*this, &Database::Write, std::move(work));
+}
+
+absl::Status Database::ReadAndWait(Work work) {
+  return Await(*this, &Database::Read, std::move(work));
+}
+
+}  // namespace luad::storage

@@ -1,0 +1,68 @@
+// The one SQLite database of a data folder, and the threads that read and write it.
+
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "storage/connection.h"
+
+namespace luad::storage {
+
+inline constexpr std::string_view kDatabaseFile = "luad.db";
+
+struct DatabaseLimits {
+  // The write-ahead log is emptied at a few MiB, unless another program is in the middle of a long
+  // read. If it reaches this size meanwhile, writes are refused.
+  uint64_t log_bytes = uint64_t{1} << 30;
+};
+
+// Any thread may call it. Its queues have no limit, so each caller bounds what it has pending.
+//
+//   database.Write(
+//       [id, source](Connection& db) {
+//         db.Execute("INSERT INTO jobs (id, source) VALUES (?, ?)", {id, Blob{source}});
+//         return absl::OkStatus();
+//       },
+//       [](absl::Status status) { ... });
+class Database {
+ public:
+  // Runs at most once, inside a transaction, which it must not end.
+  using Work = std::function<absl::Status(Connection&)>;
+  // Runs exactly once, on one of the database's threads, and never inside Read or Write. It may
+  // queue more work, but must not block, nor let go of the last pointer to the database. May be null.
+  using Done = std::function<void(absl::Status)>;
+
+  // Opens the database in `folder`, or makes it. A file that is not ours, is corrupt or has a newer
+  // format is refused and left as it is.
+  static absl::StatusOr<std::shared_ptr<Database>> Open(const std::filesystem::path& folder,
+                                                        DatabaseLimits limits = {});
+
+  // First does all that is queued, and whatever that queues.
+  virtual ~Database() = default;
+
+  // Writes run, and are done, in the order of the calls. `done` hears OK once the write would
+  // survive a power cut. Writes that queue up share a commit. One that fails is undone alone,
+  // unless the disk is at fault: that fails all of its commit.
+  virtual void Write(Work work, Done done) = 0;
+
+  // `work` sees one snapshot, with every write that was done before the call and none that is not
+  // committed. Reads wait for no write, and have no order among themselves.
+  virtual void Read(Work work, Done done) = 0;
+
+  // These block, so they are for starting up and for tests, and never for a Work or a Done.
+  absl::Status WriteAndWait(Work work);
+  absl::Status ReadAndWait(Work work);
+
+  // Blocks until nothing is queued or running: for an owner whose functions point to it.
+  virtual void Drain() = 0;
+
+  // How many commits there have been since Open.
+  [[nodiscard]] virtual uint64_t commits() const = 0;
+};
+
+}  // namespace luad::storage
