@@ -82,30 +82,11 @@ int Log(lua_State* L) {
   return LogArguments(L, kLevel, " ");
 }
 
-int Emit(lua_State* L) {
-  luaL_argcheck(L, !lua_isnoneornil(L, 1), 1, "nil cannot be sent");
-  Instance& instance = Instance::Current(L);
-  Value& value = instance.scratch();
-  if (!Pack(L, 1, "value", instance.value_limits(), value)) return RaiseHere(L);
-  instance.Tell(L, [&value](ScriptObserver& observer) { return observer.OnEmit(value.packed); });
-  return 0;
-}
-
 double CheckAmount(lua_State* L, int index) {
   const double amount = luaL_checknumber(L, index);
   luaL_argcheck(L, std::isfinite(amount) && amount >= 0, index,
                 "a finite number from 0 up expected");
   return amount;
-}
-
-int Progress(lua_State* L) {
-  const double done = CheckAmount(L, 1);
-  const double total = lua_isnoneornil(L, 2) ? 0 : CheckAmount(L, 2);
-  Instance::Current(L).script().Tell([=](ScriptObserver& observer) {
-    observer.OnProgress(done, total);
-    return Flow::kContinue;
-  });
-  return 0;
 }
 
 constexpr luaL_Reg kIo[] = {{"write", Write}, {}};
@@ -114,8 +95,6 @@ constexpr luaL_Reg kLog[] = {{"debug", Log<LogLevel::kDebug>},
                              {"warn", Log<LogLevel::kWarn>},
                              {"error", Log<LogLevel::kError>},
                              {}};
-// A null function leaves a place for the field.
-constexpr luaL_Reg kScript[] = {{"emit", Emit}, {"progress", Progress}, {"id", nullptr}, {}};
 
 }  // namespace
 
@@ -132,10 +111,27 @@ int Warn(lua_State* L) {
   return is_control ? 0 : LogArguments(L, LogLevel::kWarn, "");
 }
 
+int Emit(lua_State* L) {
+  luaL_argcheck(L, !lua_isnoneornil(L, 1), 1, "nil cannot be sent");
+  Instance& instance = Instance::Current(L);
+  Value& value = instance.scratch();
+  if (!Pack(L, 1, "value", instance.value_limits(), value)) return RaiseHere(L);
+  instance.Tell(L, [&value](ScriptObserver& observer) { return observer.OnEmit(value.packed); });
+  return 0;
+}
+
+int Progress(lua_State* L) {
+  const double done = CheckAmount(L, 1);
+  const double total = lua_isnoneornil(L, 2) ? 0 : CheckAmount(L, 2);
+  Instance::Current(L).script().Tell([=](ScriptObserver& observer) {
+    observer.OnProgress(done, total);
+    return Flow::kContinue;
+  });
+  return 0;
+}
+
 void PushIoModule(lua_State* L) { luaL_newlib(L, kIo); }
 
 void PushLogModule(lua_State* L) { luaL_newlib(L, kLog); }
-
-void PushScriptModule(lua_State* L) { luaL_newlib(L, kScript); }
 
 }  // namespace luad

@@ -1,4 +1,4 @@
-// What a script tells its client: `print`, `io.write`, and the `log` and `script` modules.
+// What a script tells its client: `print`, `io.write`, the module `log`, values and progress.
 
 #pragma once
 
@@ -8,10 +8,10 @@ namespace luad {
 
 int Print(lua_State* L);
 int Warn(lua_State* L);
+int Emit(lua_State* L);
+int Progress(lua_State* L);
 
 void PushIoModule(lua_State* L);
 void PushLogModule(lua_State* L);
-// Without `id`, which differs for each script.
-void PushScriptModule(lua_State* L);
 
 }  // namespace luad

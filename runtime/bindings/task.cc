@@ -55,8 +55,6 @@ int SleepFor(lua_State* L, Duration duration) {
   return Task::Current(L).Begin<SleepWait>(L).Suspend(L, duration, Wait::Source::kOutside);
 }
 
-int Yield(lua_State* L) { return SleepFor(L, Wait::kOneTurn); }
-
 int Sleep(lua_State* L) {
   const Duration duration = CheckSeconds(L, 1);
   return SleepFor(L, duration == Duration::zero() ? Wait::kOneTurn : duration);
@@ -97,11 +95,14 @@ int ToString(lua_State* L) {
 
 constexpr luaL_Reg kMethods[] = {{"join", Join}, {"cancel", Cancel}, {"status", Status}, {}};
 constexpr luaL_Reg kMetamethods[] = {{"__close", Cancel}, {"__tostring", ToString}, {}};
-constexpr luaL_Reg kFunctions[] = {{"spawn", Spawn},         {"sleep", Sleep},  {"yield", Yield},
-                                   {"now", MonotonicNow},    {"all", TaskAll},  {"race", TaskRace},
-                                   {"timeout", TaskTimeout}, {"lock", NewLock}, {}};
+constexpr luaL_Reg kFunctions[] = {
+    {"spawn", Spawn},         {"sleep", Sleep},  {"yield", YieldTask},
+    {"now", MonotonicNow},    {"all", TaskAll},  {"race", TaskRace},
+    {"timeout", TaskTimeout}, {"lock", NewLock}, {}};
 
 }  // namespace
+
+int YieldTask(lua_State* L) { return SleepFor(L, Wait::kOneTurn); }
 
 void SpawnTask(lua_State* L, int arguments) {
   const int body = lua_gettop(L) - arguments;

@@ -50,6 +50,7 @@ class CrewWait final : public Wait {
   }
 
   int Finish(lua_State* L) override {
+    task().instance().HeedSharedCpu(L);
     if (crew_->error()) return RaiseError(L, *crew_->error());
     if (crew_->cut_short()) {
       task().Cancel();
@@ -74,17 +75,8 @@ class CrewWait final : public Wait {
   }
 
   int RaiseError(lua_State* L, Crew::Error& error) {
-    constexpr std::string_view kPackedNil = "\xc0";
     Failure& failure = error.failure;
-    if (failure.packed_value.empty()) {
-      lua_pushlstring(L, failure.message.data(), failure.message.size());
-    } else if (failure.packed_value == kPackedNil) {
-      lua_pushnil(L);
-    } else {
-      Value& value = task().instance().scratch();
-      value = {.packed = std::move(failure.packed_value)};
-      Unpack(L, value);
-    }
+    PushError(L, failure);
     if (crew_->purpose() == Purpose::kMap) {
       const auto item = static_cast<lua_Integer>(error.input) + 1;
       failure.traceback +=
@@ -142,6 +134,7 @@ Crew& NewCrew(lua_State* L, int index, Purpose purpose) {
   handle.crew = std::make_shared<Crew>(purpose, instance.shared_script(), kChannelCodec);
   lua_replace(L, index);
   Crew& crew = *handle.crew;
+  crew.lent_cpu = instance.ShareCpu();
   lua_dump(L, AppendBytecode, &crew, /*strip=*/0);
   PushInheritance(L);
   if (!Pack(L, -1, "package", instance.value_limits(), crew.inheritance)) RaiseHere(L);
@@ -161,13 +154,6 @@ void NewCrewWithArguments(lua_State* L, int index, Purpose purpose) {
   lua_settop(L, index);
 }
 
-int RaiseNoPlace(lua_State* L) {
-  const RuntimeLimits& limits = Vm::Of(L).context().options.limits;
-  return luaL_error(L, "too many workers (the limit is %I for a script and %I for all)",
-                    static_cast<lua_Integer>(limits.workers_per_script),
-                    static_cast<lua_Integer>(limits.workers));
-}
-
 void StartOnPool(lua_State* L, Crew& crew) {
   Instance& instance = Instance::Current(L);
   crew.StartWorker(PooledVm::NewFor(instance.script()));
@@ -176,7 +162,7 @@ void StartOnPool(lua_State* L, Crew& crew) {
 
 void StartFirstWorker(lua_State* L, int index) {
   Crew& crew = CrewAt(L, index);
-  if (!crew.ReserveWorker()) RaiseNoPlace(L);
+  if (!crew.ReserveWorker()) RaiseTooManyWorkers(L);
   StartOnPool(L, crew);
 }
 
@@ -192,7 +178,7 @@ int Spawn(lua_State* L) {
     return 1;
   }
   awaiting.Cancel();
-  return RaiseNoPlace(L);
+  return RaiseTooManyWorkers(L);
 }
 
 int Fork(lua_State* L) {
@@ -239,6 +225,13 @@ int Id(lua_State* L) {
 constexpr luaL_Reg kFunctions[] = {{"spawn", Spawn}, {"fork", Fork}, {"map", Map}, {"id", Id}, {}};
 
 }  // namespace
+
+int RaiseTooManyWorkers(lua_State* L) {
+  const RuntimeLimits& limits = Vm::Of(L).context().options.limits;
+  return luaL_error(L, "too many workers (the limit is %I for a script and %I for all)",
+                    static_cast<lua_Integer>(limits.workers_per_script),
+                    static_cast<lua_Integer>(limits.workers));
+}
 
 Crew& CrewAt(lua_State* L, int index) { return *HandleAt(L, index).crew; }
 

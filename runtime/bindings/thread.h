@@ -11,6 +11,9 @@ class Crew;
 // Pushes the module. Call it once for a VM.
 void PushThreadModule(lua_State* L);
 
+// For when RunningScript::workers has no room.
+int RaiseTooManyWorkers(lua_State* L);
+
 // For Host::ForkPinned, whose stack holds the caller's function, AwaitCrew, and a crew that has its
 // input and no worker yet.
 

@@ -33,31 +33,37 @@ void Budget::Refund(size_t bytes) {
   if (whole_) whole_->Refund(bytes);
 }
 
+template <typename IsFull>
+const Budget* Budget::BlamedBy(IsFull is_full, size_t more) const {
+  size_t shares = 1;
+  for (const Budget* whole = whole_.get(); whole != nullptr; whole = whole->whole_.get()) {
+    shares *= whole->parts_.load(kRelaxed);
+    if (is_full(*whole) && used() + more > whole->limit_ / shares) return whole;
+  }
+  return nullptr;
+}
+
 bool Budget::WantsCollection() const {
-  return OverThreshold() || (whole_ && whole_->OverThreshold() && OverShare());
+  return OverThreshold() ||
+         BlamedBy([](const Budget& whole) { return whole.OverThreshold(); }) != nullptr;
 }
 
 const Budget* Budget::JudgeLiveData() {
   if (used() > limit_) return this;
-  RaiseThreshold();
-  if (!whole_) return nullptr;
-  if (whole_->used() <= whole_->limit_) {
-    whole_->RaiseThreshold();
-    return nullptr;
+  for (Budget* budget = this; budget != nullptr; budget = budget->whole_.get()) {
+    if (budget->used() <= budget->limit_) budget->RaiseThreshold();
   }
-  return OverShare() ? whole_.get() : nullptr;
+  return BlamedBy([](const Budget& whole) { return whole.used() > whole.limit_; });
 }
 
 const Budget* Budget::Refuses(size_t bytes) const {
   // Lua builds a string in a buffer and then copies it, so one that fits needs room twice. There
   // may be garbage up to the threshold besides, and a buffer cannot wait for a collection.
   if (bytes > limit_ || used() + bytes > 2 * limit_ + limit_ / 4) return this;
-  const bool whole_is_full = whole_ && whole_->used() + bytes > whole_->limit_ + whole_->limit_ / 4;
-  return whole_is_full && OverShare(bytes) ? whole_.get() : nullptr;
-}
-
-bool Budget::OverShare(size_t more) const {
-  return used() + more > whole_->limit_ / whole_->parts_.load(kRelaxed);
+  const auto is_full = [bytes](const Budget& whole) {
+    return whole.used() + bytes > whole.limit_ + whole.limit_ / 4;
+  };
+  return BlamedBy(is_full, bytes);
 }
 
 bool Budget::OverThreshold() const { return used() > threshold_.load(kRelaxed); }

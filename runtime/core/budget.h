@@ -11,8 +11,9 @@ namespace luad {
 
 // A limit on live bytes and the count against it, which includes garbage. Thread-safe.
 //
-// A script's budget is part of the runtime's. When the whole is over its limit, only the parts that
-// hold more than an equal share are blamed, so a small script never fails for a large one.
+// A script's budget is part of the runtime's, and a part may have parts. When a whole is over its
+// limit, only those that hold more than an equal share are blamed, so a small script never fails
+// for a large one.
 class Budget {
  public:
   explicit Budget(size_t limit, std::shared_ptr<Budget> whole = nullptr);
@@ -28,15 +29,16 @@ class Budget {
   // The soft limit: the count is high enough that garbage must be told from live data.
   [[nodiscard]] bool WantsCollection() const;
 
-  // After a full collection: the budget whose limit is still passed, this one or the whole, or
-  // null.
+  // After a full collection: the budget whose limit is still passed, this one or a whole, or null.
   const Budget* JudgeLiveData();
 
   // The hard limit: the budget that cannot take `bytes` more even for a moment, or null.
   [[nodiscard]] const Budget* Refuses(size_t bytes) const;
 
  private:
-  [[nodiscard]] bool OverShare(size_t more = 0) const;
+  // The nearest whole that `is_full`, and of which this would hold more than its share with `more`.
+  template <typename IsFull>
+  const Budget* BlamedBy(IsFull is_full, size_t more = 0) const;
   [[nodiscard]] bool OverThreshold() const;
   void RaiseThreshold();
 

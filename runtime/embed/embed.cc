@@ -93,7 +93,7 @@ class Embedding final : private Host {
 
   Context context_{HostOptions(), Pool::Turns::kUnbounded};
   Loop loop_;
-  Vm vm_{context_, loop_.mailbox(), nullptr};
+  Vm vm_{context_, loop_.mailbox(), Vm::Use::kShared};
   Instance* instance_ = nullptr;
   lua_State* main_thread_ = nullptr;
   std::promise<void> script_ended_;
@@ -123,7 +123,7 @@ void Embedding::Open(lua_State* L) {
       vm_,
       std::make_shared<RunningScript>(context_, HostSpec(), std::make_shared<ErrorPrinter>(),
                                       [this](RunningScript&) { script_ended_.set_value(); }),
-      nullptr);
+      {.main = nullptr});
   instance_->AdoptHost(L, *this);
   main_thread_ = instance_->task().thread();
   instance_->Launch();

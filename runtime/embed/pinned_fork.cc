@@ -33,7 +33,7 @@ std::optional<int> RunBothSides(lua_State* L, RunningScript& script, Crew& crew,
                                 absl::FunctionRef<void()> on_wake) {
   Loop loop;
   if (loop.fd() < 0 || !crew.ReserveWorker()) return std::nullopt;
-  Vm vm(script.context(), loop.mailbox(), script.budget());
+  Vm vm(script.context(), loop.mailbox(), Vm::Use::kExclusive, script.budget());
   crew.StartWorker(vm);
 
   std::optional<int> status;

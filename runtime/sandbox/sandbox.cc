@@ -1,17 +1,21 @@
 // The environment in the daemon: everything that a script can reach.
 //
 // A VM builds one template of a script's globals, and each script gets its own copy of every table
-// in it. The one instance of an exclusive VM simply takes the template.
+// in it. The one instance of an exclusive VM simply takes the template. A VM for children has only
+// what is pure: nothing in it can wait, or reach outside.
 
 #include <array>
 #include <cstring>
 #include <initializer_list>
+#include <span>
 
 #include "runtime/bindings/channel.h"
 #include "runtime/bindings/coroutine.h"
 #include "runtime/bindings/http.h"
 #include "runtime/bindings/json.h"
 #include "runtime/bindings/output.h"
+#include "runtime/bindings/script.h"
+#include "runtime/bindings/service.h"
 #include "runtime/bindings/store.h"
 #include "runtime/bindings/task.h"
 #include "runtime/bindings/task_lock.h"
@@ -51,23 +55,24 @@ void SetFunction(lua_State* L, const char* name, lua_CFunction function) {
   lua_setfield(L, -2, name);
 }
 
+bool IsPure(lua_State* L) { return Vm::Of(L).use() == Vm::Use::kChildren; }
+
 void PushBase(lua_State* L) {
   Open(L, luaopen_base);
   KeepOnly(L, {"_VERSION", "assert", "error", "ipairs", "next", "pairs", "rawequal", "rawget",
                "rawlen", "rawset", "select", "tonumber", "tostring", "type"});
   // The null ones leave places for what each script has of its own.
-  static constexpr luaL_Reg kOwn[] = {{"collectgarbage", CollectGarbage},
-                                      {"getmetatable", GetMetatable},
-                                      {"load", LoadChunk},
-                                      {"pcall", ProtectedCall},
-                                      {"xpcall", ProtectedCallWithHandler},
-                                      {"print", Print},
-                                      {"warn", Warn},
-                                      {"_G", nullptr},
-                                      {"arg", nullptr},
-                                      {"require", nullptr},
-                                      {}};
-  luaL_setfuncs(L, kOwn, 0);
+  static constexpr luaL_Reg kPure[] = {{"collectgarbage", CollectGarbage},
+                                       {"getmetatable", GetMetatable},
+                                       {"load", LoadChunk},
+                                       {"pcall", ProtectedCall},
+                                       {"xpcall", ProtectedCallWithHandler},
+                                       {"_G", nullptr},
+                                       {}};
+  static constexpr luaL_Reg kOthers[] = {
+      {"print", Print}, {"warn", Warn}, {"arg", nullptr}, {"require", nullptr}, {}};
+  luaL_setfuncs(L, kPure, 0);
+  if (!IsPure(L)) luaL_setfuncs(L, kOthers, 0);
   lua_pushliteral(L, "__gc");
   lua_pushcclosure(L, SetMetatable, 1);
   lua_setfield(L, -2, "setmetatable");
@@ -194,6 +199,7 @@ constexpr std::array kLibraries = {
     Library{"math", [](lua_State* L) { Open(L, luaopen_math); }, OwnMath},
     Library{"utf8", [](lua_State* L) { Open(L, luaopen_utf8); }},
     Library{"coroutine", PushCoroutine},
+    Library{"json", PushJson},
     Library{"os", PushOs},
     Library{"io", PushIoModule},
     Library{"debug", PushDebug},
@@ -201,18 +207,37 @@ constexpr std::array kLibraries = {
     Library{"task", PushTaskModule},
     Library{"channel", PushChannelModule},
     Library{"thread", PushThreadModule},
-    Library{"json", PushJson},
     Library{"log", PushLogModule},
     Library{"script", PushScriptModule, OwnScript},
+    Library{"service", PushServiceModule},
     Library{"store", PushStoreModule},
     Library{"http", PushHttpModule},
 };
 
-// Pops a library into both tables that name it.
+// The pure ones are those before `os`.
+std::span<const Library> LibrariesFor(lua_State* L) {
+  constexpr size_t kPureCount = 6;
+  static_assert(std::string_view(kLibraries[kPureCount].name) == "os");
+  return std::span(kLibraries).first(IsPure(L) ? kPureCount : kLibraries.size());
+}
+
+void PushRequireMaker(lua_State* L) {
+  PushEmbedded(L, Embedded::kRequire);
+  for (const lua_CFunction function : {FindModule, NewLock, HoldsLock}) {
+    lua_pushcfunction(L, function);
+  }
+  lua_getglobal(L, "type");
+  lua_getglobal(L, "error");
+  lua_call(L, 5, 1);
+}
+
+// Pops a library into the tables that name it.
 void Publish(lua_State* L, const char* name, int globals, int loaded) {
-  lua_pushvalue(L, -1);
+  if (lua_istable(L, loaded)) {
+    lua_pushvalue(L, -1);
+    lua_setfield(L, loaded, name);
+  }
   lua_setfield(L, globals, name);
-  lua_setfield(L, loaded, name);
 }
 
 }  // namespace
@@ -233,7 +258,7 @@ void OpenEnvironment(lua_State* L) {
   lua_setfield(L, loaded, "_G");
 
   int part = kFirstLibrary;
-  for (const Library& library : kLibraries) {
+  for (const Library& library : LibrariesFor(L)) {
     library.push(L);
     lua_pushvalue(L, -1);
     lua_rawseti(L, parts, part++);
@@ -246,13 +271,7 @@ void OpenEnvironment(lua_State* L) {
   lua_rawseti(L, parts, kStringMetatable);
   lua_pop(L, 1);
 
-  PushEmbedded(L, Embedded::kRequire);
-  for (const lua_CFunction function : {FindModule, NewLock, HoldsLock}) {
-    lua_pushcfunction(L, function);
-  }
-  lua_getglobal(L, "type");
-  lua_getglobal(L, "error");
-  lua_call(L, 5, 1);
+  PushRequireMaker(L);
   lua_rawseti(L, parts, kMakeRequire);
   lua_rawsetp(L, LUA_REGISTRYINDEX, &kTemplateKey);
 
@@ -267,12 +286,12 @@ void PushNewEnvironment(lua_State* L) {
   const Copying copying = {
       .instance = Instance::Current(L), .from = from, .globals = from + 1, .loaded = from + 2};
   PushCopy(L, copying, kGlobals);
-  PushCopy(L, copying, kLoaded);
+  IsPure(L) ? lua_pushnil(L) : PushCopy(L, copying, kLoaded);
   lua_pushvalue(L, copying.globals);
   Publish(L, "_G", copying.globals, copying.loaded);
 
   int part = kFirstLibrary;
-  for (const Library& library : kLibraries) {
+  for (const Library& library : LibrariesFor(L)) {
     PushCopy(L, copying, part++);
     if (library.make_own != nullptr) library.make_own(L, copying);
     Publish(L, library.name, copying.globals, copying.loaded);

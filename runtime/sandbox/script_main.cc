@@ -11,23 +11,6 @@ namespace {
 
 constexpr int kGlobals = 1;
 
-// Fails the script with the message at the top of the stack.
-int Fail(lua_State* L, ErrorKind kind) {
-  Instance::Current(L).Fail({kind, Shortened(ToStringView(L, -1))});
-  return 0;
-}
-
-int KeepResults(lua_State* L, int /*status*/, lua_KContext /*context*/) {
-  Instance& instance = Instance::Current(L);
-  Value& results = instance.scratch();
-  luaL_checkstack(L, LUA_MINSTACK, "too many results");
-  if (!PackList(L, kGlobals + 1, "result", instance.value_limits(), results)) {
-    return Fail(L, ErrorKind::kValue);
-  }
-  instance.script().SetResults(std::move(results.packed));
-  return 0;
-}
-
 // Pushes the arguments, and puts them in the global `arg` too.
 int PushArguments(lua_State* L, Instance& instance) {
   const ScriptSpec& spec = instance.script().spec();
@@ -47,22 +30,40 @@ int PushArguments(lua_State* L, Instance& instance) {
 
 }  // namespace
 
-int ScriptMain(lua_State* L) {
+int FailWith(lua_State* L, ErrorKind kind) {
+  Instance::Current(L).Fail({kind, Shortened(ToStringView(L, -1))});
+  return 0;
+}
+
+int KeepScriptResults(lua_State* L, int /*status*/, lua_KContext /*context*/) {
+  Instance& instance = Instance::Current(L);
+  Value& results = instance.scratch();
+  luaL_checkstack(L, LUA_MINSTACK, "too many results");
+  if (!PackList(L, kGlobals + 1, "result", instance.value_limits(), results)) {
+    return FailWith(L, ErrorKind::kValue);
+  }
+  instance.script().SetResults(std::move(results.packed));
+  return 0;
+}
+
+int ScriptMain(lua_State* L) { return RunMainChunk(L, KeepScriptResults); }
+
+int RunMainChunk(lua_State* L, lua_KFunction then) {
   Instance& instance = Instance::Current(L);
   const ScriptSpec& spec = instance.script().spec();
   PushNewEnvironment(L);
   instance.Charge(SourceBytes(spec) + spec.packed_args.size());
-  if (!LoadFile(L, spec.source, spec.name.c_str())) return Fail(L, ErrorKind::kSyntax);
+  if (!LoadFile(L, spec.source, spec.name.c_str())) return FailWith(L, ErrorKind::kSyntax);
   if (spec.compile_only) {
     for (const ModuleSource& module : spec.modules) {
       lua_settop(L, kGlobals);
-      if (!LoadFile(L, module.source, module.file.c_str())) return Fail(L, ErrorKind::kSyntax);
+      if (!LoadFile(L, module.source, module.file.c_str())) return FailWith(L, ErrorKind::kSyntax);
     }
     lua_settop(L, kGlobals);
   } else {
-    lua_callk(L, PushArguments(L, instance), LUA_MULTRET, 0, KeepResults);
+    lua_callk(L, PushArguments(L, instance), LUA_MULTRET, 0, then);
   }
-  return KeepResults(L, LUA_OK, 0);
+  return then(L, LUA_OK, 0);
 }
 
 }  // namespace luad

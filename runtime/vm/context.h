@@ -16,6 +16,9 @@
 
 namespace luad {
 
+class Directory;
+class EvalCache;
+
 // Thread-safe. It outlives every VM.
 class Context {
  public:
@@ -38,6 +41,9 @@ class Context {
   NamedChannels named_channels;
   Quota parked_waits;
   Quota workers;
+  // Only the sandbox has these, and sets them before any script starts.
+  std::shared_ptr<Directory> services;
+  std::shared_ptr<EvalCache> eval_cache;
   Pool pool;
 
  private:

@@ -47,6 +47,8 @@ class Crew::Worker final : public Employer, public ListItem<> {
         return 0;
       }
       if (!self.Exchange(value, has_results != 0)) return 0;
+      // In a service, each item of a map has the CPU limit between two waits to itself.
+      self.instance_->EndStretch();
       lua_settop(L, kFunction);
       lua_pushvalue(L, kFunction);
       lua_callk(L, self.UnpackInput(L, value), LUA_MULTRET, 1, Work);
@@ -155,9 +157,10 @@ Value Crew::Take(size_t index) {
 bool Crew::ReserveWorker() { return script_->workers().TryAdd(); }
 
 void Crew::StartWorker(Vm& vm) {
-  auto owned = std::make_unique<Worker>(shared_from_this());
+  auto owned = std::make_shared<Worker>(shared_from_this());
   Worker& worker = *owned;
-  Instance& instance = Instance::Create(vm, script_, Worker::Main, std::move(owned));
+  Instance& instance =
+      Instance::Create(vm, script_, {Worker::Main, Place::kWorker, std::move(owned), lent_cpu});
   worker.Enlist(instance);
   if (first_worker_number_ == 0) first_worker_number_ = instance.worker_number();
   // Under the lock, so that no other worker can post to this one ahead of its start.

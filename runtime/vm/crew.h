@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "luad/script.h"
+#include "runtime/core/allowance.h"
 #include "runtime/core/budget.h"
 #include "runtime/core/list.h"
 #include "runtime/core/value.h"
@@ -45,8 +46,9 @@ class Crew : public std::enable_shared_from_this<Crew> {
   [[nodiscard]] Purpose purpose() const { return purpose_; }
   [[nodiscard]] size_t size() const { return values_.size(); }
 
-  // These three are for before the first start.
+  // These are for before the first start.
   Value inheritance;
+  std::shared_ptr<Allowance> lent_cpu;
   void AppendBytecode(std::string_view bytes);
   void AddInput(Value input);
 

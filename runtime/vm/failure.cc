@@ -53,6 +53,19 @@ std::string Report(std::string_view heading, const Failure& failure) {
                      absl::StrReplaceAll(frames, {{"\n", "\n  "}}));
 }
 
+void PushError(lua_State* L, Failure& failure) {
+  constexpr std::string_view kPackedNil = "\xc0";
+  if (failure.packed_value.empty()) {
+    lua_pushlstring(L, failure.message.data(), failure.message.size());
+  } else if (failure.packed_value == kPackedNil) {
+    lua_pushnil(L);
+  } else {
+    Value& value = Instance::Current(L).scratch();
+    value = {.packed = std::move(failure.packed_value)};
+    Unpack(L, value);
+  }
+}
+
 Failure DescribeError(lua_State* L, int index, std::string_view traceback) {
   Instance& instance = Instance::Current(L);
   lua_pushcfunction(L, ErrorText);
@@ -64,7 +77,7 @@ Failure DescribeError(lua_State* L, int index, std::string_view traceback) {
 
   Value& value = instance.scratch();
   // A worker's error is raised again in another VM, whatever its type.
-  const bool wanted = lua_istable(L, index) || instance.employer() != nullptr;
+  const bool wanted = lua_istable(L, index) || instance.place() == Place::kWorker;
   const bool has_value = wanted && Pack(L, index, "error", instance.value_limits(), value);
 
   // Nothing raises from here on.

@@ -38,6 +38,10 @@ size_t Footprint(const Failure& failure);
 // A log entry: `heading`, the message, and the traceback below them.
 std::string Report(std::string_view heading, const Failure& failure);
 
+// Pushes a copy of what was passed to `error`, or else the message. It takes the value out of
+// `failure`, which must outlive a raise.
+void PushError(lua_State* L, Failure& failure);
+
 // The error at `index` as a runtime failure. It may run the error's __tostring, and can raise.
 Failure DescribeError(lua_State* L, int index, std::string_view traceback);
 

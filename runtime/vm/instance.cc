@@ -1,4 +1,4 @@
-// An instance's life and its slices. See also instance_limits.cc and instance_host.cc.
+// An instance's life and its slices. The files instance_*.cc hold the rest.
 
 #include "runtime/vm/instance.h"
 
@@ -6,41 +6,32 @@
 
 #include "runtime/core/channel.h"
 #include "runtime/vm/context.h"
+#include "runtime/vm/errand.h"
+#include "runtime/vm/traceback.h"
 
 namespace luad {
 
-Instance& Instance::Create(Vm& vm, std::shared_ptr<RunningScript> script, lua_CFunction main,
-                           std::unique_ptr<Employer> employer) {
-  auto instance = std::make_shared<Instance>(vm, std::move(script), main, std::move(employer));
+Instance& Instance::Create(Vm& vm, std::shared_ptr<RunningScript> script, InstanceSpec spec) {
+  auto instance = std::make_shared<Instance>(vm, std::move(script), std::move(spec));
   return *(instance->self_ = instance);
 }
 
-Instance::Instance(Vm& vm, std::shared_ptr<RunningScript> script, lua_CFunction main,
-                   std::unique_ptr<Employer> employer)
+Instance::Instance(Vm& vm, std::shared_ptr<RunningScript> script, InstanceSpec spec)
     : vm_(vm),
       script_(std::move(script)),
-      main_(main),
-      employer_(std::move(employer)),
-      worker_number_(employer_ ? script_->NextWorkerNumber() : 0),
+      main_(spec.main),
+      place_(spec.place),
+      employer_(std::move(spec.employer)),
+      lent_cpu_(std::move(spec.lent_cpu)),
+      worker_number_(place_ == Place::kRoot ? 0 : script_->NextWorkerNumber()),
       memory_(Heap::NewOwner(script_->budget())),
-      owes_traceback_(!employer_) {}
+      owes_traceback_(place_ != Place::kWorker) {}
 
 const ValueLimits& Instance::value_limits() const { return vm_.context().options.limits.value; }
 
 void Instance::Deliver() {
-  if (!employer_) vm_.timers().Arm(deadline_timer_, script_->deadline());
+  if (place_ != Place::kWorker) vm_.timers().Arm(deadline_timer_, script_->deadline());
   Announce();
-}
-
-void Instance::Post(void (Instance::*method)()) {
-  script_->AddActivity();
-  vm_.mailbox().PostCall([instance = shared_from_this(), method] {
-    if (instance->self_ == nullptr) return instance->script_->RemoveActivity();
-    instance->TakeOverActivity();
-    (*instance.*method)();
-    // Even with no task ready, since only the end of a slice can find it stuck again.
-    instance->Announce();
-  });
 }
 
 void Instance::TakeOverActivity() {
@@ -52,7 +43,9 @@ void Instance::Unstick() {
 }
 
 Instance::After Instance::RunSlice(lua_State* scheduler, Instant& now) {
-  slice_start_ = now;
+  slice_start_ = counted_to_ = now;
+  if (lent_cpu_ && lent_cpu_->lapsed()) lent_cpu_.reset();
+  metered_ = script_->lasting() && !lent_cpu_;
   Enter(scheduler);
   StartGrace(now);
   if (cycles_owed_ > 0) PayCollection(scheduler);
@@ -64,16 +57,11 @@ Instance::After Instance::RunSlice(lua_State* scheduler, Instant& now) {
   vm_.heap().SetPayer(nullptr, /*enforce=*/false);
 
   now = Now();
-  const Duration used = CpuTimeWithin(now - slice_start_);
-  cpu_ += used;
-  const bool within_limit = script_->ChargeCpu(used);
+  CountCpu(now);
+  if (employer_) employer_->OnSliceEnd();
   if (live_.empty()) {
     End(scheduler);
     return After::kEnded;
-  }
-  if (!within_limit && !script_->failed()) {
-    FailScript({ErrorKind::kCpu, "the script passed its CPU limit of " +
-                                     FormatDuration(script_->spec().limits.cpu)});
   }
   const bool idle = ready_.empty();
   if (idle && hopes_ == 0 && !held() && !aborting_ && !std::exchange(stuck_, true)) {
@@ -83,6 +71,27 @@ Instance::After Instance::RunSlice(lua_State* scheduler, Instant& now) {
   const bool owes_grace = aborting_ && !forced_ && !grace_timer_.armed();
   scheduled_ = (!idle && !held()) || cycles_owed_ > 0 || owes_grace;
   return scheduled_ ? After::kRunnable : After::kWaiting;
+}
+
+Duration Instance::TakeCpu(Instant now) {
+  const Duration used = CpuTimeWithin(now - std::exchange(counted_to_, now));
+  cpu_ += used;
+  return used;
+}
+
+void Instance::CountCpu(Instant now) {
+  const Duration rest = TakeCpu(now);
+  if (metered_ && aside_.task != nullptr) Meter(*aside_.task, rest);
+  const Duration used = cpu_ - std::exchange(cpu_charged_, cpu_);
+  const bool within_own = script_->ChargeCpu(used);
+  const bool within_lent = !lent_cpu_ || lent_cpu_->Spend(used);
+  if (live_.empty()) return;
+  if (!within_own && !script_->failed()) {
+    FailScript(script_->CpuFailure());
+  } else if (!within_lent && !aborting_) {
+    Fail({ErrorKind::kCpu,
+          "the call passed its CPU limit of " + FormatDuration(lent_cpu_->limit())});
+  }
 }
 
 void Instance::Enter(lua_State* scheduler) {
@@ -136,6 +145,7 @@ void Instance::RunOnStack(void* instance) {
     if (next.parked_stack_ != nullptr || next.is_host()) break;
     self.task_ = PopFront(self.ready_);
     self.task_->Step();
+    if (self.task_ != nullptr) self.EndStretch();
     // Tasks that never execute a Lua instruction never meet a tick.
     if (++self.steps_ % kStepsPerClockReading == 0) {
       self.slice_over_ = Now() - self.slice_start_ >= kSlice;
@@ -159,7 +169,10 @@ void Instance::SetAside(lua_State* L) {
   const size_t held_bytes =
       stack_bytes_in_use() + Footprint(scratch_) + (wait != nullptr ? wait->work_bytes() : 0);
   Charge(held_bytes);
+  task_->waiting_since = slice_start_;
+  aside_ = {task_, L};
   Park(L);
+  aside_ = {};
   Refund(held_bytes);
 }
 
@@ -181,18 +194,28 @@ void Instance::Checkpoint(lua_State* L) {
 }
 
 Duration Instance::cpu_time() {
-  cpu_reported_ = std::max(cpu_reported_, cpu_ + (Now() - slice_start_));
+  cpu_reported_ = std::max(cpu_reported_, cpu_ + (Now() - counted_to_));
   return cpu_reported_;
+}
+
+std::string Instance::DescribeStack(const Task& task) const {
+  lua_State* innermost = &task == aside_.task ? aside_.thread
+                         : task.wait()        ? task.wait()->thread()
+                                              : nullptr;
+  return TaskTraceback(innermost, task.thread());
 }
 
 void Instance::AddTask(Task& task) {
   live_.push_back(task);
+  if (task_ != nullptr && task_->errand() != nullptr) task_->errand()->Adopt(task);
   MakeReady(task);
   if (forced_) task.Force();
 }
 
 void Instance::RemoveTask(Task& task) {
+  EndStretch();
   task.ListItem<LiveTag>::unlink();
+  task.ListItem<ErrandTag>::unlink();
   if (task.exposed_) exposed_threads_.erase(task.thread_);
   task_ = nullptr;
   anchors_.ReleaseThread({task.thread_, task.anchor_}, /*reuse=*/!task.exposed_);
@@ -219,6 +242,7 @@ void Instance::End(lua_State* scheduler) {
   grace_timer_.Disarm();
   unjoined_timer_.Disarm();
   scratch_ = {};
+  children_vm_.reset();
 
   if (anchors_.Push(scheduler, Anchors::kStringMetatable) == LUA_TTABLE) {
     lua_pushliteral(scheduler, "");

@@ -2,7 +2,9 @@
 
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <functional>
 #include <lua.hpp>
 #include <memory>
 #include <string>
@@ -33,14 +35,30 @@ class Resource : public ListItem<Resource> {
   ~Resource() = default;
 };
 
-// What a worker's instance answers to. Its calls come from the worker's thread.
+// What an instance works for, where that is more than its script. Calls come from its VM's thread.
 class Employer {
  public:
   virtual ~Employer() = default;
-  // The worker's own code has failed. Limits and deadlocks fail the whole script instead.
-  virtual void OnError(Failure failure) = 0;
+  // For Place::kWorker: its own code has failed. Limits and deadlocks fail the script instead.
+  virtual void OnError(Failure /*failure*/) {}  // NOLINT(performance-unnecessary-value-param)
+  virtual void OnSliceEnd() {}
   // The last call. `aborted` means that it did not get to finish.
   virtual void OnEnd(bool aborted) = 0;
+};
+
+// What an instance is to its script.
+enum class Place : uint8_t {
+  kRoot,    // It runs the main chunk.
+  kCopy,    // It is one of several that do.
+  kWorker,  // It runs a function for another instance.
+};
+
+struct InstanceSpec {
+  lua_CFunction main;  // Its first task.
+  Place place = Place::kRoot;
+  std::shared_ptr<Employer> employer = nullptr;
+  // What its CPU time counts against besides its script's, from Instance::ShareCpu.
+  std::shared_ptr<Allowance> lent_cpu = nullptr;
 };
 
 // A program that runs Lua code of its own in the VM, outside the scheduler.
@@ -67,11 +85,9 @@ class Instance final : public ListItem<>,
  public:
   enum class After : uint8_t { kRunnable, kWaiting, kEnded };
 
-  // An instance of `script` in `vm` whose first task will be `main`: a worker if it has an
-  // employer, and otherwise the root. Any thread may create one, and must then Launch it.
-  static Instance& Create(Vm& vm, std::shared_ptr<RunningScript> script, lua_CFunction main,
-                          std::unique_ptr<Employer> employer = nullptr);
-  void Launch() { script_->Join(*this); }
+  // Any thread may create one, and must then Launch it, or have the script Join it with others.
+  static Instance& Create(Vm& vm, std::shared_ptr<RunningScript> script, InstanceSpec spec);
+  void Launch() { script_->Join(std::array{this}); }
 
   // The instance that a binding is called in. Only a host's finalizers find none.
   static Instance* Find(lua_State* L) {
@@ -86,9 +102,9 @@ class Instance final : public ListItem<>,
     return *instance;
   }
 
-  Instance(Vm& vm, std::shared_ptr<RunningScript> script, lua_CFunction main,
-           std::unique_ptr<Employer> employer);
+  Instance(Vm& vm, std::shared_ptr<RunningScript> script, InstanceSpec spec);
 
+  [[nodiscard]] Place place() const { return place_; }
   [[nodiscard]] Employer* employer() const { return employer_.get(); }
   // Counts from 1 within the script. The root has 0.
   [[nodiscard]] uint64_t worker_number() const { return worker_number_; }
@@ -109,6 +125,9 @@ class Instance final : public ListItem<>,
 
   void Hold(Resource& resource) { resources_.push_back(resource); }
 
+  // The VM for its children, once it has one. See PooledVm::NewForChildren.
+  std::shared_ptr<Vm>& children_vm() { return children_vm_; }
+
   // --- Slices
 
   // Runs ready tasks for one slice. `scheduler` is the coroutine that calls; `now` is the time at
@@ -126,7 +145,12 @@ class Instance final : public ListItem<>,
   // The CPU time used so far. It never goes back.
   Duration cpu_time();
 
+  [[nodiscard]] Instant slice_start() const { return slice_start_; }
+
   // --- Tasks
+
+  // The frames of a task, which may be running, waiting or set aside.
+  [[nodiscard]] std::string DescribeStack(const Task& task) const;
 
   uint64_t NextTaskId() { return ++last_task_id_; }
   void AddTask(Task& task);
@@ -186,6 +210,26 @@ class Instance final : public ListItem<>,
   void OnUnjoinedError(const Task& task, Failure failure);
   void OnErrorJoined(const Task& task);
   void LogCleanupError(const Task& task, std::string_view message);
+  // Nothing that could join the task is in sight any more. Unless `excused`, its error will fail a
+  // service.
+  void SettleUnjoined(uint64_t task_id, bool excused);
+
+  // --- For a script that stays
+
+  // The main chunk has loaded. False if the instance has failed meanwhile.
+  bool BeginServing();
+
+  // The running task has come to a wait, or to its end.
+  void EndStretch() {
+    if (metered_) CloseStretch();
+  }
+  // Whether it has kept the others from running for so long that it should now let them.
+  [[nodiscard]] bool OwesTurn() const { return stretch_ >= kSlice; }
+
+  // What a worker or child that the running task starts should be lent. May be null.
+  std::shared_ptr<Allowance> ShareCpu();
+  // Raises if such a borrower has passed the limit.
+  void HeedSharedCpu(lua_State* L);
 
   // --- For a host
 
@@ -211,10 +255,22 @@ class Instance final : public ListItem<>,
   // --- From any thread
 
   void PostStart() { vm_.mailbox().Post(*this); }
-  // Has `method` called on the VM's thread, unless the instance has ended by then.
-  void Post(void (Instance::*method)());
+  // Has `work` invoked with the instance on the VM's thread, unless it has ended by then.
+  template <typename Work>
+  void Post(Work work) {
+    script_->AddActivity();
+    vm_.mailbox().PostCall([instance = shared_from_this(), work = std::move(work)]() mutable {
+      if (instance->self_ == nullptr) return instance->script_->RemoveActivity();
+      instance->TakeOverActivity();
+      std::invoke(work, *instance);
+      // Even with no task ready, since only the end of a slice can find it stuck again.
+      instance->Announce();
+    });
+  }
 
  private:
+  friend class Census;
+
   void Deliver() override;
   void Announce() {
     if (scheduled_) return;
@@ -233,6 +289,11 @@ class Instance final : public ListItem<>,
   void ReturnToHost();
   void End(lua_State* scheduler);
 
+  Duration TakeCpu(Instant now);
+  void CountCpu(Instant now);
+  void Meter(Task& task, Duration used);
+  void CloseStretch();
+
   void PayCollection(lua_State* scheduler);
   void DropCollection();
   void StartGrace(Instant now);
@@ -240,11 +301,15 @@ class Instance final : public ListItem<>,
   size_t DescribeWaits(std::vector<std::string>& lines) const;
   void OnDeadline();
   void LogUnjoined();
+  void OnUnjoinedTimer();
 
   Vm& vm_;
   const std::shared_ptr<RunningScript> script_;
   const lua_CFunction main_;
-  const std::unique_ptr<Employer> employer_;
+  const Place place_;
+  const std::shared_ptr<Employer> employer_;
+  std::shared_ptr<Allowance> lent_cpu_;
+  std::shared_ptr<Vm> children_vm_;
   const uint64_t worker_number_;
   std::shared_ptr<Instance> self_;
   Heap::Owner* const memory_;
@@ -263,8 +328,16 @@ class Instance final : public ListItem<>,
 
   Task* task_ = nullptr;
   Stack* stack_ = nullptr;
+  // The task that is set aside, and the coroutine that it was executing.
+  struct {
+    Task* task = nullptr;
+    lua_State* thread = nullptr;
+  } aside_;
   Instant slice_start_;
+  Instant counted_to_;  // `cpu_` holds the time up to here.
   Duration cpu_{};
+  Duration cpu_charged_{};  // The part that the script has been charged.
+  Duration stretch_{};      // Since the last wait of the running task, if it has no errand.
   Duration cpu_reported_{};
   uint32_t steps_ = 0;
   int cycles_owed_ = 0;
@@ -276,11 +349,13 @@ class Instance final : public ListItem<>,
 
   MethodTimer<Instance, &Instance::OnDeadline> deadline_timer_{*this};
   MethodTimer<Instance, &Instance::ForceTasks> grace_timer_{*this};
-  MethodTimer<Instance, &Instance::LogUnjoined> unjoined_timer_{*this};
+  MethodTimer<Instance, &Instance::OnUnjoinedTimer> unjoined_timer_{*this};
 
   bool scheduled_ = false;  // The scheduler has it in a queue, or is running it.
   bool slice_over_ = false;
   bool stuck_ = false;
+  bool metered_ = false;  // The time of each task is counted.
+  bool serving_ = false;
   bool paused_ = false;      // For its output.
   bool collecting_ = false;  // Until the script's memory has been judged.
   bool aborting_ = false;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "runtime/vm/errand.h"
 #include "runtime/vm/failure.h"
 #include "runtime/vm/instance.h"
 #include "runtime/vm/traceback.h"
@@ -75,10 +76,7 @@ bool Instance::FailIfRefused() {
   return true;
 }
 
-void Instance::OnDeadline() {
-  FailScript({ErrorKind::kTimeout, "the script passed its time limit of " +
-                                       FormatDuration(script_->spec().limits.timeout)});
-}
+void Instance::OnDeadline() { FailScript(script_->TimeoutFailure()); }
 
 void Instance::OnDeadlock() {
   std::string message = "every task waits for another";
@@ -104,7 +102,11 @@ void Instance::Fail(Failure failure) {
   // It may well be why the instance had to be stopped.
   if (aborting_) return script_->LogError(Report("also failed", failure));
   owes_traceback_ = false;
-  employer_ ? employer_->OnError(std::move(failure)) : script_->Stop(std::move(failure));
+  if (place_ == Place::kWorker) {
+    employer_->OnError(std::move(failure));
+  } else {
+    script_->Stop(std::move(failure));
+  }
   Abort();
 }
 
@@ -147,25 +149,46 @@ void Instance::ForceTasks() {
 
 void Instance::NoteWhereStopped(lua_State* L) {
   if (!aborting_ || !owes_traceback_) return;
-  std::string traceback;
-  AppendTraceback(L, 0, traceback);
-  if (L != task_->thread()) AppendTraceback(task_->thread(), 0, traceback);
+  std::string traceback = TaskTraceback(L, task_->thread());
   owes_traceback_ = traceback.empty();
-  script_->AddTraceback(std::move(traceback), /*of_root=*/!employer_);
+  script_->AddTraceback(std::move(traceback), /*of_root=*/place_ != Place::kWorker);
 }
 
 void Instance::OnUnjoinedError(const Task& task, Failure failure) {
   if (task.is_main()) return Fail(std::move(failure));
+  Errand* errand = task.errand();
+  if (errand != nullptr && errand->IsFirst(task)) return errand->NoteFailure(std::move(failure));
   Charge(unjoined_.Add(task.id(), TaskName(task), std::move(failure)));
   if (!unjoined_timer_.armed()) vm_.timers().Arm(unjoined_timer_, Now() + kUnjoinedDelay);
+  errand != nullptr ? errand->NoteUnjoined(task.id()) : SettleUnjoined(task.id(), false);
+}
+
+void Instance::SettleUnjoined(uint64_t task_id, bool excused) {
+  // Any other script has an end, at which the error fails it.
+  if (!serving_ && host_ == nullptr) return;
+  const Instant when = Now() + kUnjoinedDelay;
+  const bool fatal = !excused && script_->role() == Role::kService;
+  if (unjoined_.Expire(task_id, when, fatal) && !unjoined_timer_.armed()) {
+    vm_.timers().Arm(unjoined_timer_, when);
+  }
 }
 
 void Instance::OnErrorJoined(const Task& task) { Refund(unjoined_.Remove(task.id())); }
 
 void Instance::LogUnjoined() {
   for (const std::string& line : unjoined_.TakeReports()) script_->LogError(line);
-  // A host has no end at which they could fail it.
-  if (host_ != nullptr) unjoined_ = {};
+}
+
+void Instance::OnUnjoinedTimer() {
+  // Looking at most this often keeps a flood of errors to a few lines of log.
+  constexpr Duration kLeastInterval = kUnjoinedDelay / 3;
+  LogUnjoined();
+  const Instant now = Now();
+  size_t freed_bytes = 0;
+  std::optional<Failure> fatal = unjoined_.TakeExpired(now, freed_bytes);
+  Refund(freed_bytes);
+  if (fatal && !aborting_) return Fail(*std::move(fatal));
+  vm_.timers().Arm(unjoined_timer_, std::max(unjoined_.next_expiry(), now + kLeastInterval));
 }
 
 void Instance::LogCleanupError(const Task& task, std::string_view message) {

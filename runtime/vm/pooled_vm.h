@@ -16,17 +16,27 @@ class PooledVm final : public Pool::Actor {
   // The main VM, which scripts share.
   explicit PooledVm(Context& context)
       : Actor(context.pool, std::make_shared<Pool::Group>(/*urgent=*/true)),
-        vm_(context, mailbox(), nullptr) {}
+        vm_(context, mailbox(), Vm::Use::kShared) {}
 
   // A VM for one instance of `script`, which must be launched in it. It goes away when that ends.
-  static Vm& NewFor(RunningScript& script) { return (new PooledVm(script))->vm_; }
+  static Vm& NewFor(RunningScript& script) {
+    return (new PooledVm(script, Vm::Use::kExclusive, script.budget()))->vm_;
+  }
+
+  // A VM for the children of one instance of `script`. Being small, it is quick to collect, and it
+  // takes its turns out of the script's share. Each child holds it, and it goes with the last
+  // holder.
+  static std::shared_ptr<Vm> NewForChildren(RunningScript& script) {
+    return {&(new PooledVm(script, Vm::Use::kChildren, script.children_budget()))->vm_,
+            [](Vm* vm) { vm->mailbox().PostCall([vm] { vm->Vacate(); }); }};
+  }
 
   Vm& vm() { return vm_; }
 
  private:
-  explicit PooledVm(RunningScript& script)
+  PooledVm(RunningScript& script, Vm::Use use, std::shared_ptr<Budget> budget)
       : Actor(script.context().pool, script.group()),
-        vm_(script.context(), mailbox(), script.budget()) {}
+        vm_(script.context(), mailbox(), use, std::move(budget)) {}
 
   Instant RunTurn() override { return vm_.RunTurn(); }
 

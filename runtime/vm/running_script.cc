@@ -4,20 +4,18 @@
 
 #include <array>
 
+#include "runtime/vm/census.h"
 #include "runtime/vm/context.h"
 #include "runtime/vm/failure.h"
 #include "runtime/vm/instance.h"
 
 namespace luad {
-namespace {
 
-std::string NewId(Context& context) {
+std::string NewScriptId(Context& context) {
   uint64_t bits = 0;
   context.FillRandom({&bits, 1});
   return fmt::format("{:014x}", bits >> 8);
 }
-
-}  // namespace
 
 size_t SourceBytes(const ScriptSpec& spec) {
   size_t bytes = spec.source.size();
@@ -40,23 +38,57 @@ std::string_view LogLevelName(LogLevel level) {
 
 RunningScript::RunningScript(Context& context, ScriptSpec spec,
                              std::shared_ptr<ScriptObserver> observer,
-                             std::function<void(RunningScript&)> on_end)
+                             std::function<void(RunningScript&)> on_end, Role role)
     : context_(context),
-      id_(NewId(context)),
+      role_(role),
+      id_(spec.id.empty() ? NewScriptId(context) : spec.id),
+      name_space_(spec.name_space),
       spec_(std::move(spec)),
+      wall_start_(std::chrono::system_clock::now()),
       budget_(std::make_shared<Budget>(spec_.limits.memory_bytes, context.memory)),
+      group_(std::make_shared<Pool::Group>()),
       on_end_(std::move(on_end)),
       parked_waits_(context.options.limits.parked_waits_per_script, &context.parked_waits),
       workers_(context.options.limits.workers_per_script, &context.workers),
+      cpu_(lasting() ? kForever : spec_.limits.cpu),
       observer_(std::move(observer)) {}
 
-void RunningScript::Join(Instance& instance) {
-  AddActivity();
+// It cannot wait or start workers, and nobody can look it up.
+RunningScript::RunningScript(std::shared_ptr<RunningScript> parent, ScriptSpec spec,
+                             std::shared_ptr<ScriptObserver> observer)
+    : context_(parent->context_),
+      parent_(std::move(parent)),
+      role_(Role::kChild),
+      spec_(std::move(spec)),
+      budget_(std::make_shared<Budget>(spec_.limits.memory_bytes, parent_->children_budget())),
+      parked_waits_(0),
+      workers_(0),
+      cpu_(spec_.limits.cpu),
+      observer_(std::move(observer)) {}
+
+Instant RunningScript::deadline() const {
+  return role_ == Role::kRepl ? kNever : After(start_, spec_.limits.timeout);
+}
+
+// Apart from the script's own, so that a child which hoards cannot make its parent fail.
+std::shared_ptr<Budget> RunningScript::children_budget() {
   const std::lock_guard lock(mutex_);
-  if (members_.empty()) root_ = &instance;
-  members_.push_back(instance);
-  instance.PostStart();
-  if (outcome_.failure) instance.Post(&Instance::Abort);
+  if (!children_budget_) {
+    children_budget_ = std::make_shared<Budget>(spec_.limits.memory_bytes, context_.memory);
+  }
+  return children_budget_;
+}
+
+void RunningScript::Join(std::span<Instance* const> instances) {
+  activity_ += instances.size();
+  const std::lock_guard lock(mutex_);
+  for (Instance* instance : instances) {
+    if (members_.empty()) root_ = instance;
+    members_.push_back(*instance);
+    if (instance->place() != Place::kRoot) ++worker_count_;
+    instance->PostStart();
+    if (outcome_.failure) instance->Post(&Instance::Abort);
+  }
 }
 
 void RunningScript::Leave(Instance& instance) {
@@ -64,6 +96,7 @@ void RunningScript::Leave(Instance& instance) {
   instance.ListItem<MemberTag>::unlink();
   instance.ListItem<PausedTag>::unlink();
   if (root_ == &instance) root_ = nullptr;
+  if (instance.place() != Place::kRoot) --worker_count_;
   const bool last = ended_ = members_.empty();
   CollectionDoneLocked(instance);
   lock.unlock();
@@ -83,13 +116,51 @@ void RunningScript::Finish() {
     CompleteFailure(*outcome_.failure);
     outcome_.packed_results.clear();
   }
-  outcome_.usage = {
-      .cpu = Duration(cpu_), .elapsed = Now() - start_, .peak_memory_bytes = budget_->peak()};
+  outcome_.usage = UsageSoFar();
   // The host may hold on to this object for long.
   budget_.reset();
+  children_budget_.reset();
   spec_ = {};
   std::exchange(observer_, nullptr)->OnFinish(std::move(outcome_));
-  on_end_(*this);
+
+  std::unique_lock lock(mutex_);
+  finished_ = true;
+  lock.unlock();
+  for (const auto& done : std::exchange(awaiting_end_, {})) done(failure_kind_);
+  if (on_end_) on_end_(*this);
+}
+
+Usage RunningScript::UsageSoFar() const {
+  return {.cpu = cpu_.used(), .elapsed = Now() - start_, .peak_memory_bytes = budget_->peak()};
+}
+
+std::optional<ScriptStatus> RunningScript::Status() {
+  const std::lock_guard lock(mutex_);
+  if (ended_) return std::nullopt;
+  return ScriptStatus{.name = spec_.name,
+                      .started = wall_start_,
+                      .usage = UsageSoFar(),
+                      .memory_bytes = budget_->used(),
+                      .workers = worker_count_};
+}
+
+void RunningScript::Inspect(std::function<void(Inspection)> done) {
+  // Before the lock, since letting go of it may run `done`.
+  std::shared_ptr<Census> census;
+  const std::lock_guard lock(mutex_);
+  census = census_.lock();
+  if (!census) {
+    census_ = census = std::make_shared<Census>();
+    for (Member& member : members_) census->Visit(static_cast<Instance&>(member));
+  }
+  census->AddReader(std::move(done));
+}
+
+void RunningScript::WhenEnded(std::function<void(std::optional<ErrorKind>)> done) {
+  std::unique_lock lock(mutex_);
+  if (!finished_) return awaiting_end_.push_back(std::move(done));
+  lock.unlock();
+  done(failure_kind_);
 }
 
 void RunningScript::CompleteFailure(Failure& failure) {
@@ -115,12 +186,21 @@ void RunningScript::Stop(Failure failure) {
 
 void RunningScript::StopLocked(Failure failure) {
   if (ended_ || outcome_.failure) return;
+  failure_kind_ = failure.kind;
   outcome_.failure = std::move(failure);
   failed_ = true;
   PostToAll(&Instance::Abort);
 }
 
+std::optional<Failure> RunningScript::failure() {
+  const std::lock_guard lock(mutex_);
+  if (!outcome_.failure) return std::nullopt;
+  return Failure{outcome_.failure->kind, outcome_.failure->message};
+}
+
 Instant RunningScript::GraceEnd(Instant now) {
+  // A child holds nothing that needs closing, and a second is far more than most are allowed.
+  if (role_ == Role::kChild) return now;
   if (!failed_) return now + kGrace;
   const std::lock_guard lock(mutex_);
   return grace_end_ = std::min(grace_end_, now + kGrace);
@@ -137,8 +217,18 @@ void RunningScript::AddTraceback(std::string traceback, bool of_root) {
 }
 
 bool RunningScript::ChargeCpu(Duration used) {
-  const Duration before(cpu_.fetch_add(used.count(), std::memory_order_relaxed));
-  return before + used <= spec_.limits.cpu;
+  if (parent_ && !parent_->ChargeCpu(used)) parent_->Stop(parent_->CpuFailure());
+  return cpu_.Spend(used);
+}
+
+Failure RunningScript::CpuFailure() const {
+  return {ErrorKind::kCpu, "the script passed its CPU limit of " + FormatDuration(cpu_.limit())};
+}
+
+Failure RunningScript::TimeoutFailure() const {
+  return {ErrorKind::kTimeout, (role_ == Role::kService ? "the service did not load within "
+                                                        : "the script passed its time limit of ") +
+                                   FormatDuration(spec_.limits.timeout)};
 }
 
 void RunningScript::RemoveActivity() {
@@ -182,10 +272,14 @@ void RunningScript::CollectionDoneLocked(Member& member) {
 
 Failure RunningScript::MemoryFailure(const Budget& passed) const {
   const std::string limit = FormatBytes(passed.limit());
-  return {ErrorKind::kMemory, &passed == budget_.get()
-                                  ? "the script passed its memory limit of " + limit
-                                  : "all scripts together passed the memory limit of " + limit +
-                                        ", and this one holds more than its share"};
+  if (&passed == budget_.get()) {
+    return {ErrorKind::kMemory, "the script passed its memory limit of " + limit};
+  }
+  return {
+      ErrorKind::kMemory,
+      fmt::format("{} together passed the memory limit of {}, and this one holds more than its "
+                  "share",
+                  &passed == context_.memory.get() ? "all scripts" : "a script's children", limit)};
 }
 
 void RunningScript::AddCarrier(const std::shared_ptr<Channel>& channel) {

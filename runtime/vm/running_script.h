@@ -7,10 +7,12 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "luad/script.h"
+#include "runtime/core/allowance.h"
 #include "runtime/core/budget.h"
 #include "runtime/core/list.h"
 #include "runtime/core/pool.h"
@@ -18,12 +20,22 @@
 
 namespace luad {
 
+class Census;
 class Channel;
 class Context;
 class Instance;
 
 // The size of a script's source with its modules.
 size_t SourceBytes(const ScriptSpec& spec);
+
+std::string NewScriptId(Context& context);
+
+enum class Role : uint8_t {
+  kPlain,
+  kService,
+  kRepl,
+  kChild,  // Of script.eval.
+};
 
 // Thread-safe. The script's Lua state is in its instances: the root, which runs the main chunk, and
 // one for each worker. Only its own VM's thread touches an instance, so this posts to them.
@@ -40,11 +52,23 @@ class RunningScript final : public Script {
 
   // `on_end` runs after the observer's OnFinish.
   RunningScript(Context& context, ScriptSpec spec, std::shared_ptr<ScriptObserver> observer,
-                std::function<void(RunningScript&)> on_end);
+                std::function<void(RunningScript&)> on_end, Role role = Role::kPlain);
+
+  // A child, whose CPU time counts for `parent` too. Call it from an instance of that.
+  RunningScript(std::shared_ptr<RunningScript> parent, ScriptSpec spec,
+                std::shared_ptr<ScriptObserver> observer);
 
   [[nodiscard]] const std::string& id() const override { return id_; }
   void Stop(Failure failure) override;
   void ResumeOutput() override;
+  [[nodiscard]] std::optional<ScriptStatus> Status() override;
+  void Inspect(std::function<void(Inspection)> done) override;
+  void WhenEnded(std::function<void(std::optional<ErrorKind>)> done) override;
+
+  [[nodiscard]] const std::string& name_space() const { return name_space_; }
+  [[nodiscard]] Role role() const { return role_; }
+  // Whether it stays to answer calls, so that its limits are for each of those.
+  [[nodiscard]] bool lasting() const { return role_ == Role::kService || role_ == Role::kRepl; }
 
   // The rest is for the script's instances, and for each only until it calls Leave.
 
@@ -52,22 +76,28 @@ class RunningScript final : public Script {
   [[nodiscard]] const ScriptSpec& spec() const { return spec_; }
   [[nodiscard]] const std::shared_ptr<Budget>& budget() const { return budget_; }
   [[nodiscard]] const std::shared_ptr<Pool::Group>& group() const { return group_; }
-  [[nodiscard]] Instant deadline() const { return After(start_, spec_.limits.timeout); }
+  [[nodiscard]] Instant deadline() const;
+  // What its children may hold together.
+  std::shared_ptr<Budget> children_budget();
   Quota& parked_waits() { return parked_waits_; }
   Quota& workers() { return workers_; }
   uint64_t NextWorkerNumber() { return ++last_worker_number_; }
 
-  // Starts the instance. The first is the root.
-  void Join(Instance& instance);
+  // Starts the instances. The first of all is the root.
+  void Join(std::span<Instance* const> instances);
   // The script ends with the last.
   void Leave(Instance& instance);
 
   [[nodiscard]] bool failed() const { return failed_; }
+  // Its kind and message.
+  [[nodiscard]] std::optional<Failure> failure();
   // When a grace period that starts `now` ends. A script that has failed has one for all instances.
   Instant GraceEnd(Instant now);
 
   // False once the limit is passed.
   bool ChargeCpu(Duration used);
+  [[nodiscard]] Failure CpuFailure() const;
+  [[nodiscard]] Failure TimeoutFailure() const;
 
   // --- Deadlock
 
@@ -119,6 +149,7 @@ class RunningScript final : public Script {
   void AddTraceback(std::string traceback, bool of_root);
 
  private:
+  [[nodiscard]] Usage UsageSoFar() const;
   void StopLocked(Failure failure);
   void CollectionDoneLocked(Member& member);
   void PostToAll(void (Instance::*method)());
@@ -128,16 +159,20 @@ class RunningScript final : public Script {
   void CompleteFailure(Failure& failure);
 
   Context& context_;
+  const std::shared_ptr<RunningScript> parent_;
+  const Role role_;
   const std::string id_;
+  const std::string name_space_;
   ScriptSpec spec_;
   const Instant start_ = Now();
+  const std::chrono::system_clock::time_point wall_start_;
   std::shared_ptr<Budget> budget_;
-  const std::shared_ptr<Pool::Group> group_ = std::make_shared<Pool::Group>();
+  const std::shared_ptr<Pool::Group> group_;
   const std::function<void(RunningScript&)> on_end_;
   Quota parked_waits_;
   Quota workers_;
   std::atomic<uint64_t> last_worker_number_ = 0;
-  std::atomic<Duration::rep> cpu_ = 0;
+  Allowance cpu_;
   std::atomic<size_t> activity_ = 0;
 
   std::mutex observer_mutex_;
@@ -150,6 +185,9 @@ class RunningScript final : public Script {
   List<Member, MemberTag> members_;
   List<Member, PausedTag> paused_;
   Instance* root_ = nullptr;
+  size_t worker_count_ = 0;
+  std::shared_ptr<Budget> children_budget_;
+  std::weak_ptr<Census> census_;
   std::atomic<bool> output_paused_ = false;
   std::atomic<uint64_t> resumes_ = 0;
   std::atomic<bool> failed_ = false;
@@ -161,7 +199,10 @@ class RunningScript final : public Script {
   std::string worker_traceback_;
   std::string root_traceback_;
   Outcome outcome_;
+  std::vector<std::function<void(std::optional<ErrorKind>)>> awaiting_end_;
+  std::optional<ErrorKind> failure_kind_;
   bool ended_ = false;
+  bool finished_ = false;  // The observer has been told.
 };
 
 // The most waits that the message of a deadlock lists.

@@ -87,7 +87,7 @@ void Task::Step() {
   const int status = lua_resume(thread_, nullptr, arguments, &results);
   if (status == LUA_YIELD) {
     // A host's C function may yield, which counts as task.yield.
-    if ((wait_ == nullptr || !wait_->blocked_) && !ListItem<ReadyTag>::is_linked()) {
+    if (!blocked() && !ListItem<ReadyTag>::is_linked()) {
       lua_pop(thread_, results);
       instance_.MakeReady(*this);
     }

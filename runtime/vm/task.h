@@ -15,6 +15,7 @@
 
 namespace luad {
 
+class Errand;
 class Instance;
 class Stack;
 class Task;
@@ -32,11 +33,15 @@ class TaskWatcher : public ListItem<TaskWatcher> {
 
 struct ReadyTag;
 struct LiveTag;
+struct ErrandTag;
 
 // A task lives in the userdata that scripts hold as its handle, so Lua owns it and its script pays
 // for it. Its coroutine keeps that userdata until the task ends. No destructor runs: by then the
 // task is on no list and owns nothing.
-class Task final : public ListItem<ReadyTag>, public ListItem<LiveTag>, private Timer {
+class Task final : public ListItem<ReadyTag>,
+                   public ListItem<LiveTag>,
+                   public ListItem<ErrandTag>,
+                   private Timer {
  public:
   enum class Status : uint8_t { kRunning, kDone, kFailed, kCancelled };
 
@@ -58,6 +63,9 @@ class Task final : public ListItem<ReadyTag>, public ListItem<LiveTag>, private 
   [[nodiscard]] bool is_host() const { return is_host_; }
   [[nodiscard]] Status status() const { return status_; }
   [[nodiscard]] Wait* wait() const { return wait_; }
+  [[nodiscard]] bool blocked() const { return wait_ != nullptr && wait_->blocked_; }
+  // The call or line that it works for, if any.
+  [[nodiscard]] Errand* errand() const { return errand_; }
 
   void Watch(TaskWatcher& watcher) { watchers_.push_back(watcher); }
 
@@ -130,12 +138,15 @@ class Task final : public ListItem<ReadyTag>, public ListItem<LiveTag>, private 
   // The script has been given the task's coroutine, which therefore cannot serve another task.
   void Expose();
 
+  // To within a slice, since reading the clock would take as long as a task switch.
+  Instant waiting_since;
   // How many task.all, race, timeout and thread.fork calls the task is inside.
   uint8_t depth = 0;
   // The task is inside the function given to store.update.
   bool in_update = false;
 
  private:
+  friend class Errand;
   friend class Instance;
 
   enum class Stop : uint8_t { kNone, kRequested, kUnwinding, kForced };
@@ -161,6 +172,7 @@ class Task final : public ListItem<ReadyTag>, public ListItem<LiveTag>, private 
   lua_State* thread_ = nullptr;
   Stack* parked_stack_ = nullptr;
   Wait* wait_ = nullptr;
+  Errand* errand_ = nullptr;
   List<TaskWatcher, TaskWatcher> watchers_;
   int anchor_ = 0;
   int result_count_ = 0;

@@ -50,6 +50,13 @@ void AppendTraceback(lua_State* thread, int level, std::string& out) {
   }
 }
 
+std::string TaskTraceback(lua_State* inner, lua_State* own) {
+  std::string traceback;
+  if (inner != nullptr && inner != own) AppendTraceback(inner, 0, traceback);
+  AppendTraceback(own, 0, traceback);
+  return traceback;
+}
+
 std::string DescribePlace(lua_State* thread) {
   lua_Debug frame;
   int level = 0;

@@ -12,6 +12,10 @@ namespace luad {
 // Appends the innermost frames from `level` on, one a line, with no newline at the end.
 void AppendTraceback(lua_State* thread, int level, std::string& out);
 
+// The frames of a task's own coroutine, after those of `inner` if that is another one. It may be
+// null.
+std::string TaskTraceback(lua_State* inner, lua_State* own);
+
 // " at file:line" for the innermost frame, or nothing.
 std::string DescribePlace(lua_State* thread);
 

@@ -27,6 +27,31 @@ std::optional<Failure> UnjoinedErrors::TakeFirst() {
   return std::move(entry.failure);
 }
 
+bool UnjoinedErrors::Expire(uint64_t task_id, Instant when, bool fatal) {
+  if (!age_by_task_.contains(task_id)) return false;
+  expiries_.push_back({when, task_id, fatal});
+  return true;
+}
+
+std::optional<Failure> UnjoinedErrors::TakeExpired(Instant now, size_t& freed_bytes) {
+  for (; next_expiry() <= now; expiries_.pop_front()) {
+    const Expiry& expiry = expiries_.front();
+    const auto age = age_by_task_.find(expiry.task_id);
+    if (age == age_by_task_.end()) continue;
+    if (expiry.fatal) {
+      Failure failure = by_age_.at(age->second).failure;
+      freed_bytes += Remove(expiry.task_id);
+      return failure;
+    }
+    freed_bytes += Remove(expiry.task_id);
+  }
+  return std::nullopt;
+}
+
+Instant UnjoinedErrors::next_expiry() const {
+  return expiries_.empty() ? kNever : expiries_.front().when;
+}
+
 std::vector<std::string> UnjoinedErrors::TakeReports() {
   constexpr size_t kMostReported = 10;
   std::vector<std::string> reports;

@@ -60,7 +60,7 @@ struct Vm::Scheduler {
     vm.instance_ = static_cast<Instance*>(lua_touserdata(L, 1));
     const Instance::After after = vm.instance_->RunSlice(L, vm.now_);
     vm.instance_ = vm.host_instance_;
-    if (after == Instance::After::kEnded && vm.exclusive_) vm.vacated_ = true;
+    if (after == Instance::After::kEnded && vm.exclusive()) vm.Vacate();
     lua_pushboolean(L, after == Instance::After::kRunnable);
     lua_pushboolean(L, after == Instance::After::kEnded);
     lua_pushinteger(L, (vm.now_ - start).count());
@@ -71,12 +71,12 @@ struct Vm::Scheduler {
   // The collector is paced by allocation, so an idle VM would keep what ended scripts left for
   // ever. And closing a VM full of garbage in one step would hold up its thread.
   static int CollectIdle(lua_State* L) {
-    constexpr size_t kWorthCollecting = 4 * kMiB;
     Vm& vm = Of(L);
+    const size_t worth_collecting = vm.use_ == Use::kChildren ? kChildrenGarbageBytes : 4 * kMiB;
     const size_t orphaned = vm.heap_.orphaned_bytes();
     vm.orphaned_after_collection_ = std::min(vm.orphaned_after_collection_, orphaned);
     const size_t garbage = orphaned - vm.orphaned_after_collection_;
-    if (vm.idle_cycles_left_ == 0 && garbage >= kWorthCollecting &&
+    if (vm.idle_cycles_left_ == 0 && garbage >= worth_collecting &&
         garbage >= static_cast<size_t>(lua_gc(L, LUA_GCCOUNT)) * kKiB / 4) {
       vm.idle_cycles_left_ = kCyclesInFullCollection;
     }
@@ -90,11 +90,11 @@ struct Vm::Scheduler {
   static int EndTurn(lua_State* L) { return lua_yield(L, 1); }
 };
 
-Vm::Vm(Context& context, Mailbox& mailbox, std::shared_ptr<Budget> budget)
+Vm::Vm(Context& context, Mailbox& mailbox, Use use, std::shared_ptr<Budget> budget)
     : luad_Control(),
       context_(context),
       mailbox_(mailbox),
-      exclusive_(budget != nullptr),
+      use_(use),
       heap_(*this, std::move(budget)) {
   poll = Poll;
   heap_.vm_account().Charge(kDepositBytes);

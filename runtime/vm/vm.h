@@ -19,12 +19,21 @@ class Instance;
 // The kinds of userdata that scripts can hold.
 enum class Kind : uint8_t { kTask, kChannel, kLock, kResource, kCount };
 
+// The most that ended children leave behind in an idle VM. Their parent pays for it.
+inline constexpr size_t kChildrenGarbageBytes = 128 * kKiB;
+
 // Any thread may post to mailbox(). All else belongs to the thread that is running the VM's turn.
 class Vm final : public luad_Control {
  public:
-  // With `budget`, the VM is for one instance, and all of it counts against that. Its Lua state is
-  // made in its first turn, unless Adopt has given it one.
-  Vm(Context& context, Mailbox& mailbox, std::shared_ptr<Budget> budget);
+  enum class Use : uint8_t {
+    kShared,     // By any number of scripts.
+    kExclusive,  // By one instance, with which it ends.
+    kChildren,   // By the children of one instance, until Vacate.
+  };
+
+  // What the VM itself holds counts against `budget`, if there is one. Its Lua state is made in its
+  // first turn, unless Adopt has given it one.
+  Vm(Context& context, Mailbox& mailbox, Use use, std::shared_ptr<Budget> budget = nullptr);
   Vm(const Vm&) = delete;
   Vm& operator=(const Vm&) = delete;
   // Every instance must have ended.
@@ -46,7 +55,10 @@ class Vm final : public luad_Control {
   Context& context() { return context_; }
   Mailbox& mailbox() { return mailbox_; }
   [[nodiscard]] lua_State* scheduler() const { return scheduler_; }
-  [[nodiscard]] bool exclusive() const { return exclusive_; }
+  [[nodiscard]] Use use() const { return use_; }
+  [[nodiscard]] bool exclusive() const { return use_ == Use::kExclusive; }
+  // No instance is left in it, and none will come.
+  void Vacate() { vacated_ = true; }
   Heap& heap() { return heap_; }
   TimerQueue& timers() { return timers_; }
 
@@ -79,8 +91,8 @@ class Vm final : public luad_Control {
 
   Context& context_;
   Mailbox& mailbox_;
-  const bool exclusive_;
-  bool vacated_ = false;  // Its one instance has ended.
+  const Use use_;
+  bool vacated_ = false;
   Heap heap_;
   TimerQueue timers_;
   lua_State* own_state_ = nullptr;

@@ -8,6 +8,19 @@
 
 namespace luad {
 
+// Lets the script's other tasks run before a binding gives the results that it has pushed.
+class Wait::Turn final : public Wait {
+ public:
+  Turn(Task& task, int results) : Wait(task), results_(results) {}
+  [[nodiscard]] std::string Describe() const override { return "for its turn"; }
+
+ private:
+  bool Withdraw(Cause /*cause*/) override { return false; }
+  int Finish(lua_State* /*L*/) override { return results_; }
+
+  const int results_;
+};
+
 int Wait::Suspend(lua_State* L, Duration timeout, Source source) {
   if (timeout == Duration::zero()) {
     if (Withdraw(Cause::kTimeout)) {
@@ -16,6 +29,11 @@ int Wait::Suspend(lua_State* L, Duration timeout, Source source) {
     }
     timeout = kForever;
   }
+  if (timeout == kOneTurn) end_ = End::kGivenUp;
+  return Leave(L, timeout, source);
+}
+
+int Wait::Leave(lua_State* L, Duration timeout, Source source) {
   thread_ = L;
   if (task_.is_host()) {
     // What the host has just completed went by mail, and must come before its own next turn.
@@ -61,6 +79,7 @@ void Wait::Park(lua_State* L, Duration timeout, Source source) {
   }
   const size_t charge = std::max(kLeastStackCharge, instance.stack_bytes_in_use());
   instance.Charge(charge);
+  instance.EndStretch();
   Block(timeout, source);
   instance.Park(L);
   instance.Refund(charge);
@@ -69,11 +88,9 @@ void Wait::Park(lua_State* L, Duration timeout, Source source) {
 
 void Wait::Block(Duration timeout, Source source) {
   Instance& instance = task_.instance();
-  if (timeout == kOneTurn) {
-    end_ = End::kGivenUp;
-    return instance.MakeReady(task_);
-  }
+  if (timeout == kOneTurn) return instance.MakeReady(task_);
   blocked_ = true;
+  task_.waiting_since = instance.slice_start();
   if (timeout != kForever) instance.vm().timers().Arm(*this, After(Now(), timeout));
   hopeful_ = timeout != kForever || source == Source::kOutside;
   if (hopeful_) instance.AddHope();
@@ -119,6 +136,10 @@ int Wait::Return(lua_State* L) {
   task.NoteProgress();
   const int results = end_ == End::kCompleted ? Finish(L) : FinishTimedOut(L);
   task.DropWait();
+  // Otherwise a loop that always finds a value ready would count as one that never waits.
+  if (task.instance().OwesTurn()) [[unlikely]] {
+    return task.BeginEvenIfStopping<Turn>(results).Leave(L, kOneTurn, Source::kScript);
+  }
   return results;
 }
 

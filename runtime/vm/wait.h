@@ -74,6 +74,9 @@ class Wait : private Timer, private Message {
 
   enum class End : uint8_t { kCompleted, kGivenUp };
 
+  class Turn;
+
+  int Leave(lua_State* L, Duration timeout, Source source);
   static int Continue(lua_State* L, int status, lua_KContext context);
   void Park(lua_State* L, Duration timeout, Source source);
   void Block(Duration timeout, Source source);

@@ -27,6 +27,12 @@ bool Run::WaitForOutput(std::string_view text) {
   return printed();
 }
 
+std::optional<std::vector<std::string>> Run::WaitUntilLoaded() {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [this] { return functions_ || outcome_; });
+  return functions_;
+}
+
 bool Run::ended() {
   const std::lock_guard lock(mutex_);
   return outcome_.has_value();
@@ -74,6 +80,12 @@ Flow Run::OnEmit(std::string_view packed_value) {
 void Run::OnProgress(double done, double total) {
   const std::lock_guard lock(mutex_);
   logs_.push_back("progress: " + std::to_string(done) + " of " + std::to_string(total));
+}
+
+void Run::OnLoaded(std::vector<std::string> functions) {
+  const std::lock_guard lock(mutex_);
+  functions_ = std::move(functions);
+  changed_.notify_all();
 }
 
 void Run::OnFinish(Outcome outcome) {

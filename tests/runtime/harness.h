@@ -17,7 +17,7 @@
 namespace luad::testing {
 
 // A started script, and all that it has told so far.
-class Run final : public ScriptObserver {
+class Run final : public ServiceObserver {
  public:
   // These wait for the script to end.
   const Outcome& outcome();
@@ -29,6 +29,8 @@ class Run final : public ScriptObserver {
 
   // Waits until the script has printed `text`, and returns false if it ends first.
   bool WaitForOutput(std::string_view text);
+  // Waits until the service has loaded, and gives its functions, or nothing if it ends first.
+  std::optional<std::vector<std::string>> WaitUntilLoaded();
   bool ended();
   std::string output();
   // "level: text" for each line.
@@ -45,6 +47,7 @@ class Run final : public ScriptObserver {
   Flow OnLog(LogLevel level, std::string_view text) override;
   Flow OnEmit(std::string_view packed_value) override;
   void OnProgress(double done, double total) override;
+  void OnLoaded(std::vector<std::string> functions) override;
   void OnFinish(Outcome outcome) override;
 
   std::mutex mutex_;
@@ -52,6 +55,7 @@ class Run final : public ScriptObserver {
   std::string output_;
   std::vector<std::string> logs_;
   std::vector<std::string> emitted_;
+  std::optional<std::vector<std::string>> functions_;
   std::optional<Outcome> outcome_;
   Flow flow_ = Flow::kContinue;
 };

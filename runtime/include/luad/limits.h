@@ -46,6 +46,12 @@ struct RuntimeLimits {
   // Named channels, and the bytes queued in all of them.
   size_t named_channels = 100'000;
   size_t named_channel_bytes = 256 * kMiB;
+  // The calls that have started in one copy of a service, and the memory of those that wait to.
+  size_t running_calls = 10'000;
+  size_t queued_call_bytes = 64 * kMiB;
+  size_t service_workers = 256;
+  // Sources that script.eval has compiled, with their bytecode.
+  size_t eval_cache_bytes = 32 * kMiB;
 };
 
 inline constexpr size_t kNamedChannelCapacity = 1024;

@@ -3,7 +3,9 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -11,6 +13,7 @@
 #include "luad/limits.h"
 #include "luad/named_channel.h"
 #include "luad/script.h"
+#include "luad/service.h"
 
 namespace luad {
 
@@ -25,6 +28,8 @@ struct RuntimeOptions {
   // Behind the modules `store` and `http`. Without one, its module's functions raise.
   std::shared_ptr<Store> store = nullptr;
   std::shared_ptr<HttpClient> http = nullptr;
+  // What script.secret gives, by namespace and name.
+  std::map<std::pair<std::string, std::string>, std::string> secrets = {};
 };
 
 // Any thread may call a Runtime, and no call runs Lua or waits for a script, except Shutdown. The
@@ -41,6 +46,30 @@ class Runtime {
   // source that does not compile is a script that fails.
   virtual absl::StatusOr<std::shared_ptr<Script>> Start(
       ScriptSpec spec, std::shared_ptr<ScriptObserver> observer) = 0;
+
+  // For a host that stores a script before it starts it: an id, and the errors of Start that the
+  // spec alone decides.
+  virtual std::string NewId() = 0;
+  virtual absl::Status Validate(ScriptSpec& spec) const = 0;
+
+  // The scripts of a namespace that have not ended, services and REPLs among them, in no order.
+  virtual std::vector<std::shared_ptr<Script>> Scripts(std::string_view name_space) = 0;
+  // One of them, or null.
+  virtual std::shared_ptr<Script> Find(std::string_view name_space, std::string_view id) = 0;
+
+  // Makes a version of a service, or fails as Start does. Service::Load must follow.
+  virtual absl::StatusOr<std::shared_ptr<Service>> CreateService(
+      ServiceSpec spec, std::shared_ptr<ServiceObserver> observer) = 0;
+
+  // For calls to the published services of a namespace.
+  virtual std::shared_ptr<Caller> NewCaller(std::string_view name_space,
+                                            std::shared_ptr<CallObserver> observer) = 0;
+
+  // Fails as Start does. `spec.source` is not used, and `spec.limits.cpu` and `timeout` are for
+  // each line. `lines` hears how each ended, after `observer` has heard what it wrote.
+  virtual absl::StatusOr<std::unique_ptr<Repl>> StartRepl(ScriptSpec spec,
+                                                          std::shared_ptr<ScriptObserver> observer,
+                                                          std::shared_ptr<CallObserver> lines) = 0;
 
   // INVALID_ARGUMENT for a bad name, RESOURCE_EXHAUSTED past the limit on named channels.
   virtual absl::StatusOr<std::unique_ptr<ChannelPort>> OpenChannel(std::string_view name_space,

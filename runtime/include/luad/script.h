@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,6 +22,7 @@ struct ModuleSource {
 };
 
 struct ScriptSpec {
+  std::string id;               // From Runtime::NewId. Empty: the script gets a new one.
   std::string name = "script";  // For error messages and arg[0].
   std::string source;           // The bytes of a file, as saved.
   std::vector<ModuleSource> modules;
@@ -98,6 +100,34 @@ class ScriptObserver {
   virtual void OnFinish(Outcome outcome) = 0;
 };
 
+// A script as it is now.
+struct ScriptStatus {
+  std::string name;
+  std::chrono::system_clock::time_point started;
+  Usage usage;
+  size_t memory_bytes = 0;
+  size_t workers = 0;
+};
+
+// What a script's tasks are doing, in all of its VMs.
+struct Inspection {
+  struct Task {
+    std::string name;   // "task 3 of worker 1".
+    std::string state;  // "runs", "waits in task.sleep".
+    std::optional<Duration> waited;
+  };
+
+  // The tasks that have one stack.
+  struct Group {
+    std::string traceback;
+    size_t count = 0;
+    std::vector<Task> tasks;  // A few: those that do not wait, then those that have waited longest.
+  };
+
+  std::vector<Group> groups;
+  size_t omitted_tasks = 0;
+};
+
 // A started script. Any thread may call it, also from an observer, and also after the script has
 // ended. Letting go of it does not stop the script.
 class Script {
@@ -112,6 +142,15 @@ class Script {
 
   // Undoes Flow::kPause.
   virtual void ResumeOutput() = 0;
+
+  // Nothing if the script has ended.
+  [[nodiscard]] virtual std::optional<ScriptStatus> Status() = 0;
+
+  // Each runs its function once, on any thread, possibly before it returns, and under the rules for
+  // an observer. A script that has ended has no tasks.
+  virtual void Inspect(std::function<void(Inspection)> done) = 0;
+  // After the observer's OnFinish, with the kind of the failure if there was one.
+  virtual void WhenEnded(std::function<void(std::optional<ErrorKind>)> done) = 0;
 };
 
 }  // namespace luad

@@ -1,0 +1,151 @@
+#include "runtime/service/repl.h"
+
+#include <fmt/format.h>
+
+#include <mutex>
+
+#include "runtime/service/caller.h"
+#include "runtime/service/desk.h"
+#include "runtime/service/running_call.h"
+#include "runtime/vm/context.h"
+#include "runtime/vm/environment.h"
+#include "runtime/vm/failure.h"
+#include "runtime/vm/source.h"
+
+namespace luad {
+namespace {
+
+// Makes a global of each local that its caller has in scope.
+int KeepLocals(lua_State* L) {
+  lua_Debug line;
+  if (!lua_getstack(L, 1, &line)) return 0;
+  Instance::Current(L).anchors().Push(L, Anchors::kGlobals);
+  const int globals = lua_gettop(L);
+  for (int i = 1; const char* name = lua_getlocal(L, &line, i); ++i) {
+    // Lua's own temporaries have names in parentheses.
+    if (*name == '(' || std::string_view(name) == "_ENV") {
+      lua_pop(L, 1);
+    } else {
+      lua_setfield(L, globals, name);
+    }
+  }
+  return 0;
+}
+
+class LineDesk final : public Desk {
+ public:
+  LineDesk() : Desk("", Answer) {}
+
+  static int Main(lua_State* L) {
+    Instance& instance = Instance::Current(L);
+    PushNewEnvironment(L);
+    instance.Charge(SourceBytes(instance.script().spec()));
+    lua_newtable(L);
+    lua_setfield(L, 1, "arg");
+    return instance.BeginServing() ? Serve(L) : 0;
+  }
+
+ private:
+  // Leaves the function or the message alone above the first slot.
+  static bool Compile(lua_State* L, const char* before, std::string_view line, const char* after) {
+    lua_settop(L, 1);
+    lua_pushstring(L, before);
+    lua_pushlstring(L, line.data(), line.size());
+    lua_pushstring(L, after);
+    lua_concat(L, 3);
+    const bool compiled = LoadText(L, ToStringView(L, 2), "=stdin");
+    lua_replace(L, 2);
+    return compiled;
+  }
+
+  static int Answer(lua_State* L) {
+    RunningCall& call = RunningCall::Current(L);
+    const std::string_view line = call.function();
+    if (Compile(L, "return ", line, "")) return RunningCall::Invoke(L, 0);
+    const bool may_be_expression = ToStringView(L, 2).ends_with("<eof>");
+    if (Compile(L, "", line, "")) {
+      // Nothing can follow a `return`, and then the line keeps no locals.
+      if (!Compile(L, "", line, "\n;(...)()") && Compile(L, "", line, "")) {
+        return RunningCall::Invoke(L, 0);
+      }
+      lua_pushcfunction(L, KeepLocals);
+      return RunningCall::Invoke(L, 1);
+    }
+    if (may_be_expression && !ToStringView(L, 2).ends_with("<eof>"))
+      Compile(L, "return ", line, "");
+    call.NoteFailure({ErrorKind::kSyntax, Shortened(ToStringView(L, 2))});
+    return 0;
+  }
+};
+
+class OneDesk final : public Switchboard {
+ public:
+  explicit OneDesk(std::shared_ptr<Desk> desk)
+      : desks_(std::make_shared<Desks>(Desks{std::move(desk)})) {}
+
+  std::shared_ptr<const Desks> Find(std::string_view /*name_space*/,
+                                    std::string_view /*name*/) override {
+    return desks_;
+  }
+
+ private:
+  const std::shared_ptr<const Desks> desks_;
+};
+
+class LineRunner final : public Repl {
+ public:
+  LineRunner(std::shared_ptr<RunningScript> script, Vm& vm, std::shared_ptr<CallObserver> lines)
+      : script_(std::move(script)),
+        timeout_(script_->spec().limits.timeout),
+        lines_(std::move(lines)) {
+    desk_->Open(vm, script_, LineDesk::Main, Place::kRoot).Launch();
+  }
+
+  ~LineRunner() override { desk_->Retire(); }
+
+  [[nodiscard]] std::shared_ptr<Script> script() const override { return script_; }
+
+  void Run(std::string_view line) override {
+    const RuntimeLimits& limits = script_->context().options.limits;
+    if (line.size() > limits.source_bytes) {
+      Answer refused = {.tag = {},
+                        .refusal = absl::ResourceExhaustedError(
+                            fmt::format("the line has {} bytes, past the limit of {}", line.size(),
+                                        FormatBytes(limits.source_bytes)))};
+      return lines_->OnAnswers({&refused, 1});
+    }
+    // A caller that was cancelled stays so, and therefore each line has its own.
+    const auto caller =
+        std::make_shared<RoutingCaller>(std::make_shared<OneDesk>(desk_), "", limits.value, lines_);
+    {
+      const std::lock_guard lock(mutex_);
+      caller_ = caller;
+    }
+    const ServiceCall call = {{}, "", line, "", timeout_};
+    caller->Send({&call, 1});
+  }
+
+  void Interrupt() override {
+    std::unique_lock lock(mutex_);
+    const std::shared_ptr<Caller> caller = caller_.lock();
+    lock.unlock();
+    if (caller) caller->Cancel({ErrorKind::kCancelled, "the line was interrupted"});
+  }
+
+ private:
+  const std::shared_ptr<RunningScript> script_;
+  const Duration timeout_;
+  const std::shared_ptr<CallObserver> lines_;
+  const std::shared_ptr<Desk> desk_ = std::make_shared<LineDesk>();
+  std::mutex mutex_;
+  std::weak_ptr<Caller> caller_;
+};
+
+}  // namespace
+
+std::unique_ptr<Repl> NewRepl(std::shared_ptr<RunningScript> script, Vm& vm,
+                              std::shared_ptr<CallObserver> lines) {
+  return std::make_unique<LineRunner>(std::move(script), vm, std::move(lines));
+}
+
+}  // namespace luad

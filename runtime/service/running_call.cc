@@ -1,0 +1,79 @@
+#include "runtime/service/running_call.h"
+
+#include <fmt/format.h>
+
+#include "runtime/codec/pack.h"
+#include "runtime/service/desk.h"
+#include "runtime/vm/failure.h"
+
+namespace luad {
+
+Failure TimeoutFailure(std::string_view noun, Duration timeout) {
+  return {ErrorKind::kTimeout,
+          fmt::format("{} passed its time limit of {}", noun, FormatDuration(timeout))};
+}
+
+void RunningCall::Start(Task& task, std::shared_ptr<Batch> batch, Request& request) {
+  auto* call = new RunningCall(task, std::move(batch), request);
+  call->batch_->running.push_back(*call);
+  if (call->timeout_ == kForever) return;
+  task.instance().vm().timers().Arm(*call, After(call->batch_->sent, call->timeout_));
+}
+
+RunningCall::RunningCall(Task& task, std::shared_ptr<Batch> batch, Request& request)
+    : Errand(task, task.instance().script().spec().limits.cpu),
+      batch_(std::move(batch)),
+      tag_(request.tag),
+      function_(std::move(request.function)),
+      timeout_(request.timeout),
+      value_{std::move(request.packed_args)} {}
+
+RunningCall& RunningCall::Current(lua_State* L) {
+  return *static_cast<RunningCall*>(Task::Current(L).errand());
+}
+
+int RunningCall::PushArguments(lua_State* L) {
+  if (value_.packed.empty()) return 0;
+  const int count = UnpackList(L, value_);
+  // The call may wait for long, and only what is in Lua counts against the service's memory.
+  std::string().swap(value_.packed);
+  return count;
+}
+
+int RunningCall::Invoke(lua_State* L, int arguments) {
+  lua_callk(L, arguments, LUA_MULTRET, 0, KeepResults);
+  return KeepResults(L, LUA_OK, 0);
+}
+
+int RunningCall::KeepResults(lua_State* L, int /*status*/, lua_KContext /*context*/) {
+  RunningCall& call = Current(L);
+  luaL_checkstack(L, LUA_MINSTACK, "too many results");
+  call.has_results_ = PackList(L, 2, "result", Instance::Current(L).value_limits(), call.value_);
+  if (!call.has_results_) call.NoteFailure({ErrorKind::kValue, Shortened(ToStringView(L, -1))});
+  return 0;
+}
+
+std::string RunningCall::Describe() const {
+  if (!batch_->desk->is_service()) return "a line";
+  return fmt::format("a call of {}", Utf8Prefix(function_, kMaxNameBytes));
+}
+
+std::string_view RunningCall::noun() const { return batch_->desk->noun(); }
+
+void RunningCall::Fire() { Stop(TimeoutFailure(noun(), timeout_)); }
+
+void RunningCall::OnEnd(std::optional<Failure>& failure) {
+  Desk& desk = *batch_->desk;
+  Answer& answer = desk.Conclude(batch_, tag_);
+  if (!refusal_.ok()) {
+    answer.refusal = std::move(refusal_);
+  } else if (has_results_) {
+    // Whatever tried to stop it came too late, and its effects are all there.
+    answer.packed_results = std::move(value_.packed);
+  } else {
+    answer.failure = failure ? std::move(failure) : desk.Interruption();
+  }
+  delete this;
+}
+
+}  // namespace luad

@@ -1,0 +1,61 @@
+// A call from the start of its task to its answer.
+
+#pragma once
+
+#include <lua.hpp>
+#include <memory>
+#include <string>
+
+#include "luad/service.h"
+#include "runtime/core/value.h"
+#include "runtime/vm/errand.h"
+
+namespace luad {
+
+struct Batch;
+struct Request;
+
+// It owns itself, and goes with its task.
+class RunningCall final : public Errand, public ListItem<RunningCall>, private Timer {
+ public:
+  static void Start(Task& task, std::shared_ptr<Batch> batch, Request& request);
+
+  // The call that the running task was started for.
+  static RunningCall& Current(lua_State* L);
+
+  [[nodiscard]] const std::string& function() const { return function_; }
+
+  // Returns how many it pushed. Can raise.
+  int PushArguments(lua_State* L);
+
+  // Replaces the function above the first slot of the stack, and its arguments, with its results.
+  // Those are the call's. It is to be used as `return Invoke(...)`.
+  static int Invoke(lua_State* L, int arguments);
+
+  // The answer will be that the call did not start.
+  void Refuse(absl::Status why) { refusal_ = std::move(why); }
+
+ private:
+  RunningCall(Task& task, std::shared_ptr<Batch> batch, Request& request);
+  ~RunningCall() = default;
+
+  static int KeepResults(lua_State* L, int status, lua_KContext context);
+
+  [[nodiscard]] std::string Describe() const override;
+  [[nodiscard]] std::string_view noun() const override;
+  void OnEnd(std::optional<Failure>& failure) override;
+  void Fire() override;
+
+  const std::shared_ptr<Batch> batch_;
+  const CallTag tag_;
+  const std::string function_;
+  const Duration timeout_;
+  Value value_;  // The arguments, and later the results.
+  absl::Status refusal_;
+  bool has_results_ = false;
+};
+
+// How a call fails that has had `timeout`.
+Failure TimeoutFailure(std::string_view noun, Duration timeout);
+
+}  // namespace luad

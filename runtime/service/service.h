@@ -1,0 +1,19 @@
+// One run of one version of a service.
+
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "luad/service.h"
+
+namespace luad {
+
+class RunningScript;
+class Vm;
+
+// `script` has Role::kService and a ServiceObserver, and no instance yet.
+std::shared_ptr<Service> NewService(std::shared_ptr<RunningScript> script, std::string name,
+                                    Vm& main_vm, int workers);
+
+}  // namespace luad

@@ -1,0 +1,51 @@
+#include "runtime/vm/errand.h"
+
+#include <fmt/format.h>
+
+#include "runtime/vm/instance.h"
+
+namespace luad {
+
+Errand::Errand(Task& first, Duration cpu_limit) : first_(&first), own_cpu_(cpu_limit) {
+  Adopt(first);
+  first.Watch(*this);
+}
+
+void Errand::Adopt(Task& task) {
+  task.errand_ = this;
+  tasks_.push_back(task);
+}
+
+const std::shared_ptr<Allowance>& Errand::ShareCpu() {
+  if (!shared_cpu_) shared_cpu_ = std::make_shared<Allowance>(own_cpu_.limit(), own_cpu_.used());
+  return shared_cpu_;
+}
+
+void Errand::Spend(Duration time, const Task& spender) {
+  if (cpu().Spend(time) || std::exchange(overrun_, true)) return;
+  NoteFailure({ErrorKind::kCpu,
+               fmt::format("{} passed its CPU limit of {}", noun(), FormatDuration(cpu().limit())),
+               spender.instance().DescribeStack(spender)});
+  for (Task& task : tasks_) task.Cancel();
+}
+
+void Errand::NoteFailure(Failure failure) {
+  if (!failure_) failure_ = std::move(failure);
+}
+
+void Errand::Stop(Failure failure) {
+  if (first_->stopping()) return;
+  failure.traceback = first_->instance().DescribeStack(*first_);
+  NoteFailure(std::move(failure));
+  first_->Cancel();
+}
+
+void Errand::OnTaskEnd(Task& task) {
+  while (Task* member = PopFront(tasks_)) member->errand_ = nullptr;
+  if (shared_cpu_ && !overrun_) shared_cpu_->Lapse();
+  // An errand that failed may simply not have got as far as joining them.
+  for (const uint64_t id : unjoined_) task.instance().SettleUnjoined(id, failure_.has_value());
+  OnEnd(failure_);
+}
+
+}  // namespace luad

@@ -1,0 +1,53 @@
+// An instance of a script that stays: a service or a REPL. It has no CPU limit of its own, so each
+// task's time is counted: against its errand, or else against a limit between two waits.
+
+#include <fmt/format.h>
+
+#include "runtime/vm/errand.h"
+#include "runtime/vm/failure.h"
+#include "runtime/vm/instance.h"
+
+namespace luad {
+
+void Instance::Meter(Task& task, Duration used) {
+  if (Errand* errand = task.errand()) return errand->Spend(used, task);
+  stretch_ += used;
+  const Duration limit = script_->spec().limits.cpu;
+  // The grace period bounds a task that is stopping.
+  if (stretch_ <= limit || task.stopping() || aborting_) return;
+  Failure failure = {ErrorKind::kCpu,
+                     fmt::format("{} passed the CPU limit of {} between two waits", TaskName(task),
+                                 FormatDuration(limit)),
+                     DescribeStack(task)};
+  if (place_ == Place::kWorker || script_->role() != Role::kRepl) return Fail(std::move(failure));
+  script_->LogError(Report("a task was cancelled", failure));
+  task.Cancel();
+}
+
+void Instance::CloseStretch() {
+  const Instant now = Now();
+  const Duration used = TakeCpu(now);
+  if (task_->status() == Task::Status::kRunning || task_->errand() != nullptr) Meter(*task_, used);
+  stretch_ = {};
+  slice_over_ = slice_over_ || now - slice_start_ >= kSlice;
+}
+
+std::shared_ptr<Allowance> Instance::ShareCpu() {
+  return task_->errand() != nullptr ? task_->errand()->ShareCpu() : lent_cpu_;
+}
+
+void Instance::HeedSharedCpu(lua_State* L) {
+  if (task_->errand() == nullptr) return;
+  const bool was_stopping = task_->stopping();
+  task_->errand()->Spend(Duration::zero(), *task_);
+  if (task_->stopping() != was_stopping) task_->RaiseStop(L);
+}
+
+bool Instance::BeginServing() {
+  if (std::optional<Failure> failure = unjoined_.TakeFirst()) Fail(*std::move(failure));
+  deadline_timer_.Disarm();
+  serving_ = true;
+  return !aborting_;
+}
+
+}  // namespace luad

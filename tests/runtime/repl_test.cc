@@ -1,0 +1,90 @@
+#include "tests/runtime/service_harness.h"
+
+namespace luad::testing {
+namespace {
+
+using namespace std::chrono_literals;
+using ::testing::Contains;
+using ::testing::EndsWith;
+using ::testing::HasSubstr;
+using ::testing::StartsWith;
+
+class ReplTest : public RuntimeTest {
+ protected:
+  void Open(ScriptLimits limits = {}) {
+    ScriptSpec spec;
+    spec.limits = limits;
+    repl = runtime().StartRepl(spec, run, answers).value();
+  }
+
+  std::string Line(std::string_view line) {
+    repl->Run(line);
+    return answers->NextText();
+  }
+
+  const std::shared_ptr<testing::Run> run = std::make_shared<testing::Run>();
+  const std::shared_ptr<Answers> answers = std::make_shared<Answers>();
+  std::unique_ptr<Repl> repl;
+};
+
+TEST_F(ReplTest, KeepsGlobalsAndLocals) {
+  Open();
+  EXPECT_EQ(Line("a = 1"), "[]");
+  EXPECT_EQ(Line("local b, c = 2, 3 do local hidden = 4 end -- a comment"), "[]");
+  EXPECT_EQ(Line("local function twice(n) return 2 * n end"), "[]");
+  EXPECT_EQ(Line("a, twice(b + c), hidden"), "[1,10,null]");
+  EXPECT_EQ(Line("local a = 5 return a"), "[5]");
+  EXPECT_EQ(Line("task.sleep(0.001) print(a)"), "[]");
+  EXPECT_EQ(run->output(), "1\n");
+  repl.reset();
+  EXPECT_EQ(run->kind(), "ok");
+}
+
+TEST_F(ReplTest, TellsTextThatEndsEarlyFromTextThatIsWrong) {
+  Open();
+  for (const char* line : {"if true then", "1 +", "f(1,", "x = [[", "{1,"}) {
+    EXPECT_THAT(Line(line), EndsWith("<eof>")) << line;
+  }
+  EXPECT_EQ(Line("x = = 1"), "syntax: stdin:1: unexpected symbol near '='");
+  EXPECT_EQ(Line("1 +\n2"), "[3]");
+}
+
+TEST_F(ReplTest, ALineFailsAlone) {
+  Open({.cpu = 50ms, .timeout = 500ms});
+  EXPECT_EQ(Line("x = 1"), "[]");
+  EXPECT_EQ(Line("error('boom')"), "runtime: stdin:1: boom");
+  EXPECT_EQ(Line("while true do end"), "cpu: the line passed its CPU limit of 50ms");
+  EXPECT_EQ(Line("task.sleep(60)"), "timeout: the line passed its time limit of 500ms");
+  EXPECT_EQ(Line("x"), "[1]");
+}
+
+TEST_F(ReplTest, InterruptStopsOnlyTheLine) {
+  Open();
+  EXPECT_EQ(Line("t = task.spawn(task.sleep, 60)"), "[]");
+  repl->Interrupt();
+  repl->Run("print('busy') while true do pcall(function() while true do end end) end");
+  ASSERT_TRUE(run->WaitForOutput("busy"));
+  repl->Interrupt();
+  EXPECT_EQ(answers->NextText(), "cancelled: the line was interrupted");
+  EXPECT_EQ(Line("t:status()"), R"(["running"])");
+}
+
+TEST_F(ReplTest, OutlivesItsBackgroundTasks) {
+  Open({.cpu = 50ms});
+  EXPECT_EQ(Line("bad = task.spawn(error, 'lost') busy = task.spawn(load('while 1 do end'))"),
+            "[]");
+  EXPECT_EQ(Line("task.sleep(1.1) return busy:status(), pcall(bad.join, bad)"),
+            R"(["cancelled",false,"lost"])");
+  EXPECT_THAT(run->logs(), Contains(HasSubstr("nobody has joined it: lost")));
+  EXPECT_THAT(run->logs(), Contains(HasSubstr("task 4 passed the CPU limit")));
+}
+
+TEST_F(ReplTest, EndsAtItsMemoryLimit) {
+  Open({.memory_bytes = 1 * kMiB});
+  EXPECT_THAT(Line("t = {} while true do t[#t + 1] = {} end"), StartsWith("memory"));
+  EXPECT_EQ(run->kind(), "memory");
+  EXPECT_THAT(Line("1"), StartsWith("UNAVAILABLE"));
+}
+
+}  // namespace
+}  // namespace luad::testing
