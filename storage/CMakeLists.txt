@@ -1,3 +1,4 @@
+find_package(Boost REQUIRED CONFIG)
 find_package(SQLite3 3.37 REQUIRED)
 
 # Version 1 of the format becomes a string literal that schema.cc includes.
@@ -12,7 +13,9 @@ file(CONFIGURE OUTPUT embedded/version_1.inc CONTENT "R\"sql(@schema@)sql\",\n" 
 set_source_files_properties(schema.cc
   PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/embedded)
 
-add_library(luad_storage STATIC connection.cc database.cc schema.cc write_ahead_log.cc)
+add_library(luad_storage STATIC
+  connection.cc database.cc schema.cc write_ahead_log.cc
+  sqlite_store.cc store_engine.cc store_keys.cc store_sweeper.cc store_table.cc)
 target_link_libraries(luad_storage
   PUBLIC luad_options luad_limits absl::flat_hash_map absl::statusor
-  PRIVATE SQLite::SQLite3 Threads::Threads fmt::fmt)
+  PRIVATE Boost::headers SQLite::SQLite3 Threads::Threads absl::inlined_vector fmt::fmt)
