@@ -1,1 +1,1 @@
-target_sources(luad_runtime PRIVATE ../bindings/store.cc)
+target_sources(luad_runtime PRIVATE ../bindings/store.cc scan.cc store_wait.cc update.cc)

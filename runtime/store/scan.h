@@ -1,0 +1,10 @@
+#pragma once
+
+#include <lua.hpp>
+
+namespace luad {
+
+// store.scan([prefix])
+int StoreScan(lua_State* L);
+
+}  // namespace luad
