@@ -1,10 +1,12 @@
 find_package(CURL 7.85 REQUIRED)
-find_package(OpenSSL REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
 
 target_sources(luad_runtime PRIVATE ../bindings/http.cc)
 
 # The client behind luad/http.h, apart so that only a host that wants it links libcurl.
-add_library(luad_http STATIC client.cc rules.cc url.cc)
+add_library(luad_http STATIC
+  client.cc connections.cc loop.cc request.cc resolver.cc response.cc rules.cc tls.cc transfer.cc
+  url.cc)
 target_link_libraries(luad_http
   PUBLIC luad_limits
   PRIVATE luad_options luad_core absl::strings CURL::libcurl OpenSSL::SSL)

@@ -22,7 +22,7 @@ struct Origin {
   std::string host;  // In lower case. An IPv6 address is in brackets.
   uint16_t port = 0;
 
-  bool operator==(const Origin&) const = default;
+  auto operator<=>(const Origin&) const = default;
   [[nodiscard]] bool has_name() const;
   // "https://example.com", "http://[::1]:8080".
   [[nodiscard]] std::string ToString() const;

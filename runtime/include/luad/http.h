@@ -35,8 +35,9 @@ struct HttpLimits {
   // Requests in flight.
   size_t requests = 10'000;
   size_t requests_per_script = 1'000;
-  // Connections that stay open for later requests.
+  // Connections that stay open for later requests, and for how long after the last.
   size_t kept_connections = 4'000;
+  Duration keep_alive = std::chrono::seconds(30);
   // A request's body, and a response's after decompression.
   size_t body_bytes = 16 * kMiB;
   // A request's URL with its headers, and a response's headers.

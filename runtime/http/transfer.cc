@@ -1,0 +1,161 @@
+#include "runtime/http/transfer.h"
+
+#include <fmt/core.h>
+
+#include <system_error>
+
+#include "runtime/http/rules.h"
+
+namespace luad::http {
+namespace {
+
+// About what libcurl holds for a transfer with its connection and buffers, and OpenSSL besides.
+constexpr size_t kTransferBytes = 32 * kKiB;
+constexpr size_t kTlsBytes = 64 * kKiB;
+
+constexpr const char* kNoMemory = "there is no memory for the request";
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<HttpTransfer>> Transfer::Start(Engine& engine,
+                                                              const HttpRequest& given,
+                                                              HttpObserver& observer) {
+  absl::StatusOr<Request> request = Request::From(given, engine.options.limits);
+  if (!request.ok()) return request.status();
+  const Origin& origin = request->origin();
+  absl::Status status = CheckAllowed(engine.options.allow, given.name_space, origin);
+  if (status.ok()) status = engine.in_flight.TryAdd(given.script);
+  if (!status.ok()) return status;
+  if (!observer.OnGrowth(request->footprint() + kTransferBytes + (origin.tls ? kTlsBytes : 0))) {
+    engine.in_flight.Remove(given.script);
+    return absl::ResourceExhaustedError(kNoMemory);
+  }
+  auto transfer = std::make_shared<Transfer>(engine, given, *std::move(request), observer);
+  engine.loop.mailbox().PostCall([transfer] { transfer->Begin(); });
+  return transfer;
+}
+
+Transfer::Transfer(Engine& engine, const HttpRequest& given, Request request,
+                   HttpObserver& observer)
+    : engine_(engine),
+      script_(given.script),
+      name_space_(given.name_space),
+      summary_(request.method() + ' ' + request.origin().ToString()),
+      follow_redirects_(given.follow_redirects),
+      observer_(&observer),
+      request_(std::move(request)) {}
+
+bool Transfer::Cancel() {
+  const std::lock_guard lock(mutex_);
+  if (std::exchange(observer_, nullptr) == nullptr) return false;
+  engine_.in_flight.Remove(script_);
+  if (self_ == nullptr) {
+    // Nobody pays for it any more, so it must not pile up while the loop is busy.
+    request_.reset();
+  } else {
+    engine_.loop.mailbox().PostCall([self = self_] { self->End(absl::CancelledError()); });
+  }
+  return true;
+}
+
+void Transfer::Begin() {
+  {
+    const std::lock_guard lock(mutex_);
+    if (observer_ == nullptr) return;
+    self_ = shared_from_this();
+  }
+  Resolve();
+}
+
+void Transfer::Resolve() {
+  const Origin& origin = request_->origin();
+  origin.has_name() ? engine_.resolver.Resolve(origin.host, *this) : Send({});
+}
+
+void Transfer::OnResolved(const absl::StatusOr<std::string>& addresses) {
+  if (addresses.ok()) return Send(*addresses);
+  Fail("cannot resolve the host: " + std::string(addresses.status().message()));
+}
+
+void Transfer::Send(const std::string& addresses) {
+  const Origin& origin = request_->origin();
+  Hop& hop = hop_.emplace(*this, engine_.options.limits);
+  CURL* handle = hop.handle.get();
+  request_->Configure(handle);
+  if (origin.tls) engine_.tls.Configure(handle);
+  if (!addresses.empty()) {
+    const std::string entry = fmt::format("{}:{}:{}", origin.host, origin.port, addresses);
+    hop.addresses.reset(curl_slist_append(nullptr, entry.c_str()));
+    curl_easy_setopt(handle, CURLOPT_RESOLVE, hop.addresses.get());
+  }
+  // Redirects, netrc and cookies are off by default, but the environment's proxy is not.
+  curl_easy_setopt(handle, CURLOPT_PROXY, "");
+  curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https");
+  // With a connection to itself, no script's request can hold up or break another's.
+  curl_easy_setopt(handle, CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
+  curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
+  curl_easy_setopt(handle, CURLOPT_TCP_KEEPALIVE, 1L);
+  curl_easy_setopt(handle, CURLOPT_USERAGENT, "luad/" LUAD_VERSION);
+  curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, hop.error.data());
+  hop.lane = engine_.connections.Add(handle, origin, *this);
+  if (hop.lane == nullptr) Fail(kNoMemory);
+}
+
+bool Transfer::Pay(size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  return observer_ != nullptr && observer_->OnGrowth(bytes);
+}
+
+void Transfer::OnFinished(CURLcode code) {
+  if (code == CURLE_OPERATION_TIMEDOUT) return End(absl::DeadlineExceededError("timeout"));
+  if (code != CURLE_OK) return Fail(Explain(code));
+  HttpResponse& response = hop_->reader.response();
+  // libcurl takes it for a whole response if the connection closes among the headers.
+  if (!hop_->reader.has_headers()) return Fail("the response ends before its headers do");
+  if (const std::string* location = hop_->reader.location()) {
+    return Redirect(response.status, std::string(*location));
+  }
+  End(std::move(response));
+}
+
+// libcurl's detailed messages may quote the URL or the server, except those about certificates.
+std::string Transfer::Explain(CURLcode code) const {
+  if (!hop_->reader.refusal().empty()) return hop_->reader.refusal();
+  if (code == CURLE_PEER_FAILED_VERIFICATION) return hop_->error.data();
+  long error = 0;
+  curl_easy_getinfo(hop_->handle.get(), CURLINFO_OS_ERRNO, &error);
+  if (error == 0) return curl_easy_strerror(code);
+  return fmt::format("{}: {}", curl_easy_strerror(code),
+                     std::generic_category().message(static_cast<int>(error)));
+}
+
+void Transfer::Redirect(int status, const std::string& location) {
+  hop_.reset();
+  const size_t limit = engine_.options.limits.redirects;
+  if (++redirects_ > limit) return Fail(fmt::format("past the limit of {} redirects", limit));
+  const std::string from = request_->origin().ToString();
+  absl::Status refusal = request_->Redirect(status, location);
+  if (refusal.ok()) refusal = CheckAllowed(engine_.options.allow, name_space_, request_->origin());
+  if (refusal.ok()) return Resolve();
+  End(absl::Status(refusal.code(), fmt::format("{}: cannot follow the redirect: {}", from,
+                                               std::string(refusal.message()))));
+}
+
+void Transfer::Fail(std::string_view reason) {
+  End(absl::UnavailableError(fmt::format("{}: {}", request_->origin().ToString(), reason)));
+}
+
+// A cancellation may call it a second time.
+void Transfer::End(absl::StatusOr<HttpResponse> result) {
+  unlink();
+  hop_.reset();
+  request_.reset();
+  const std::shared_ptr<Transfer> alive = shared_from_this();
+  const std::lock_guard lock(mutex_);
+  self_.reset();
+  if (observer_ == nullptr) return;
+  engine_.in_flight.Remove(script_);
+  std::exchange(observer_, nullptr)->OnDone(std::move(result));
+}
+
+}  // namespace luad::http

@@ -1,0 +1,95 @@
+// One request from its start to its end, through all its redirects.
+
+#pragma once
+
+#include <array>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "luad/http.h"
+#include "runtime/http/connections.h"
+#include "runtime/http/in_flight.h"
+#include "runtime/http/loop.h"
+#include "runtime/http/request.h"
+#include "runtime/http/resolver.h"
+#include "runtime/http/response.h"
+#include "runtime/http/tls.h"
+
+namespace luad::http {
+
+// What the transfers of one client share.
+struct Engine {
+  explicit Engine(HttpOptions given) : options(std::move(given)) {}
+
+  const HttpOptions options;
+  InFlight in_flight{options.limits};
+  Loop loop;
+  Tls tls;
+  Resolver resolver{loop, options.lookup};
+  Connections connections{loop, options.limits};
+};
+
+// Start, summary and Cancel are for any thread. All the rest runs on the loop's.
+class Transfer final : public HttpTransfer,
+                       public std::enable_shared_from_this<Transfer>,
+                       private Resolver::Waiter,
+                       private Connections::User,
+                       private ResponseReader::Payer {
+ public:
+  // As HttpClient::Start.
+  static absl::StatusOr<std::shared_ptr<HttpTransfer>> Start(Engine& engine,
+                                                             const HttpRequest& given,
+                                                             HttpObserver& observer);
+
+  Transfer(Engine& engine, const HttpRequest& given, Request request, HttpObserver& observer);
+
+  [[nodiscard]] const std::string& summary() const override { return summary_; }
+  bool Cancel() override;
+
+ private:
+  // One exchange with a server.
+  struct Hop {
+    Hop(Transfer& transfer, const HttpLimits& limits)
+        : reader(handle.get(), limits, transfer.follow_redirects_, transfer) {}
+    ~Hop() {
+      if (lane != nullptr) Connections::Remove(*lane, handle.get());
+    }
+
+    std::array<char, CURL_ERROR_SIZE> error{};
+    Owned<curl_slist, curl_slist_free_all> addresses;
+    Owned<CURL, curl_easy_cleanup> handle{curl_easy_init()};
+    ResponseReader reader;
+    Connections::Lane* lane = nullptr;
+  };
+
+  void Begin();
+  void Resolve();
+  void OnResolved(const absl::StatusOr<std::string>& addresses) override;
+  void Send(const std::string& addresses);
+  bool Pay(size_t bytes) override;
+  void OnFinished(CURLcode code) override;
+  [[nodiscard]] std::string Explain(CURLcode code) const;
+  void Redirect(int status, const std::string& location);
+  void Fail(std::string_view reason);
+  void End(absl::StatusOr<HttpResponse> result);
+
+  Engine& engine_;
+  const void* const script_;
+  const std::string name_space_;
+  const std::string summary_;
+  const bool follow_redirects_;
+
+  // Held across every call of the observer, so that none comes after Cancel.
+  std::mutex mutex_;
+  HttpObserver* observer_;  // Null once the request is done or cancelled.
+  // Set, under the lock, when the loop takes the request over. From then on only the loop ends it.
+  std::shared_ptr<Transfer> self_;
+
+  std::optional<Request> request_;
+  std::optional<Hop> hop_;
+  size_t redirects_ = 0;
+};
+
+}  // namespace luad::http
