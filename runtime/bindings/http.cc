@@ -17,11 +17,7 @@ class HttpWait final : public Wait, private HttpObserver {
     state_->timeout = client.limits().timeout;
   }
 
-  ~HttpWait() override {
-    // Even after OnDone: it makes sure that the client's thread has left the runtime.
-    if (transfer_) transfer_->Cancel();
-    script().budget()->Refund(charged_);
-  }
+  ~HttpWait() override { script().budget()->Refund(charged_); }
 
   // The request points at strings, which must stay on the stack or in a table that does.
   HttpRequest& request() { return state_->request; }
