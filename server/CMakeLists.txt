@@ -21,14 +21,18 @@ target_link_libraries(luad_rpc
           absl::synchronization)
 
 # What needs no runtime, apart so that tests can link it.
-add_library(luad_server_parts STATIC handlers/backlog.cc machine.cc plain.cc)
+add_library(luad_server_parts STATIC events/backlog.cc machine.cc plain.cc)
 target_link_libraries(luad_server_parts PUBLIC luad_rpc
   PRIVATE luad_msgpack absl::inlined_vector absl::strings)
 
 add_executable(luad
-  address.cc auth.cc config.cc data_dir.cc log.cc main.cc settings.cc
-  handlers/channel.cc handlers/eval.cc handlers/health.cc handlers/messages.cc handlers/run.cc
-  handlers/script.cc)
+  address.cc auth.cc config.cc data_dir.cc directory.cc file.cc log.cc main.cc residents.cc
+  secret.cc settings.cc
+  events/event_log.cc events/follower.cc events/transcript.cc
+  handlers/call.cc handlers/channel.cc handlers/directory.cc handlers/eval.cc handlers/form.cc
+  handlers/health.cc handlers/job.cc handlers/messages.cc handlers/repl.cc handlers/run.cc
+  handlers/script.cc handlers/service.cc
+  jobs/jobs.cc services/run_observer.cc services/services.cc state/keeper.cc state/tables.cc)
 # These run once, at the start, and take long to optimise fully.
 set_source_files_properties(config.cc settings.cc PROPERTIES COMPILE_OPTIONS -O1)
 
@@ -38,5 +42,5 @@ if(NOT LUAD_SANITIZE)
   target_link_libraries(luad PRIVATE mimalloc)
 endif()
 target_link_libraries(luad PRIVATE
-  luad_server_parts luad_health_proto luad_runtime luad_size
-  absl::strings absl::time CLI11::CLI11 OpenSSL::Crypto spdlog::spdlog)
+  luad_server_parts luad_health_proto luad_runtime luad_http luad_storage luad_size
+  absl::flat_hash_set absl::strings absl::time CLI11::CLI11 OpenSSL::Crypto spdlog::spdlog)

@@ -11,6 +11,7 @@
 #include "absl/time/time.h"
 #include "server/auth.h"
 #include "server/machine.h"
+#include "server/secret.h"
 #include "server/settings.h"
 
 namespace luad::server {
@@ -85,6 +86,14 @@ SettingGroup DaemonSettings(Config& config) {
     config.runtime.lua_path.emplace_back(text);
     return absl::OkStatus();
   };
+  const auto secret = [&config](const std::string& text) {
+    const absl::StatusOr<Secret> read = ReadSecret(text);
+    if (!read.ok()) return read.status();
+    if (config.runtime.secrets.insert({{read->name_space, read->name}, read->value}).second) {
+      return absl::OkStatus();
+    }
+    return Invalid(fmt::format("the secret '{}' is given twice", read->name));
+  };
   const auto log_level = [&config](const std::string& text) {
     for (const auto level :
          {LogLevel::kDebug, LogLevel::kInfo, LogLevel::kWarn, LogLevel::kError}) {
@@ -102,6 +111,12 @@ SettingGroup DaemonSettings(Config& config) {
            data_dir},
           Count("threads", config.runtime.threads, "Threads that run scripts", 1024),
           {"lua-path", "DIR", "Modules that every script may require; repeatable", lua_path, true},
+          {.name = "secret",
+           .value_name = "[NAMESPACE/]NAME=FILE",
+           .help = "What script.secret(NAME) gives; repeatable",
+           .apply = secret,
+           .repeatable = true,
+           .secret = true},
           Switch("plaintext", config.plaintext, "Allow a non-loopback address without encryption"),
           Switch("no-auth", config.no_auth, "Ask for no token; loopback and unix sockets only"),
           {"log-level", "LEVEL", "debug, info, warn or error [info]", log_level},
@@ -119,6 +134,10 @@ SettingGroup ScriptSettings(RpcLimits& limits) {
           Time("default-timeout", limits.defaults.timeout, "Time on the clock"),
           Time("default-eval-timeout", limits.default_eval_timeout, "The same in Eval and Check"),
           Time("max-timeout", limits.ceilings.timeout, "Their ceiling"),
+          Time("default-job-cpu", limits.default_job_cpu, "Time that a job spends computing"),
+          Size("default-job-memory", limits.default_job_memory_bytes, "A job's live data"),
+          Time("default-call-cpu", limits.default_call_cpu, "Time that a call spends computing"),
+          Time("default-load-timeout", limits.default_load_timeout, "Time for loading a service"),
       }};
 }
 
@@ -133,7 +152,7 @@ SettingGroup SharedSettings(RuntimeLimits& runtime, RpcLimits& rpc) {
               Size("max-value", runtime.value.bytes, "One value"),
               Count("max-value-depth", runtime.value.depth, "Levels of nesting in a value", 200),
               Size("max-message", rpc.message_bytes, "One RPC message", kGiB),
-              Size("max-output", rpc.output_bytes, "Output that Eval keeps"),
+              Size("max-output", rpc.output_bytes, "Output that Eval and Deploy keep"),
               Count("max-parked-waits", runtime.parked_waits,
                     "Tasks waiting inside a C call or coroutine"),
               Count("max-parked-waits-per-script", runtime.parked_waits_per_script,
@@ -141,6 +160,56 @@ SettingGroup SharedSettings(RuntimeLimits& runtime, RpcLimits& rpc) {
               Count("max-channels", runtime.named_channels, "Named channels"),
               Size("channel-memory", runtime.named_channel_bytes,
                    "Values queued in all named channels"),
+              Size("eval-cache", runtime.eval_cache_bytes, "Sources that script.eval has compiled"),
+          }};
+}
+
+SettingGroup KeepSettings(KeepLimits& keep, RuntimeLimits& runtime) {
+  return {"Jobs and services",
+          {
+              Size("keep-output", keep.output_bytes, "The last output that each keeps"),
+              Count("keep-jobs", keep.jobs, "Finished jobs that are kept"),
+              Time("keep-jobs-for", keep.jobs_time, "For how long they are"),
+              Count("max-services", keep.services, "Deployed services"),
+              Count("max-calls", runtime.running_calls, "Calls running in one copy of a service"),
+              Size("call-memory", runtime.queued_call_bytes, "Calls that wait to start there"),
+          }};
+}
+
+SettingGroup StoreSettings(storage::StoreLimits& store) {
+  return {"The store",
+          {
+              Size("max-store", store.namespace_bytes, "Keys and values of one namespace"),
+              Size("max-store-key", store.key_bytes, "One key"),
+              Size("store-cache", store.cache_bytes, "Values kept in memory"),
+              Size("store-queue", store.queued_bytes, "Writes that wait for the disk"),
+          }};
+}
+
+SettingGroup HttpSettings(HttpOptions& http) {
+  const auto allow = [&http](const std::string& text) {
+    const absl::StatusOr<HttpRule> rule = ParseHttpRule(text);
+    if (rule.ok()) http.allow.push_back(*rule);
+    return rule.status();
+  };
+  const auto ca_file = [&http](const std::string& text) {
+    http.ca_file = text;
+    return absl::OkStatus();
+  };
+  HttpLimits& limits = http.limits;
+  return {"HTTP requests of scripts",
+          {
+              {"allow-http", "[NAMESPACE=]HOST[:PORT]", "A host that they may reach; repeatable",
+               allow, true},
+              {"http-ca", "FILE", "Authorities to trust besides the system's, in PEM", ca_file},
+              Time("http-timeout", limits.timeout, "For a request that gives none"),
+              Count("max-http-requests", limits.requests, "Requests at once"),
+              Count("max-http-requests-per-script", limits.requests_per_script,
+                    "The same in one script"),
+              Size("max-http-body", limits.body_bytes, "The body of a request or a response"),
+              Size("max-http-headers", limits.header_bytes, "Its headers"),
+              Count("max-http-redirects", limits.redirects, "Redirects that a request follows"),
+              Count("keep-http-connections", limits.kept_connections, "Idle connections kept open"),
           }};
 }
 
@@ -164,13 +233,18 @@ absl::Status SettleLimits(const std::set<std::string>& given, Config& config) {
   if (!given.contains("default-eval-timeout")) {
     rpc.default_eval_timeout = std::min(rpc.default_eval_timeout, defaults.timeout);
   }
-  absl::Status status = FitDefault(given, "default-cpu", defaults.cpu, "max-cpu", ceilings.cpu);
-  status.Update(FitDefault(given, "default-memory", defaults.memory_bytes, "max-memory",
-                           ceilings.memory_bytes));
-  status.Update(
-      FitDefault(given, "default-timeout", defaults.timeout, "max-timeout", ceilings.timeout));
-  status.Update(FitDefault(given, "default-eval-timeout", rpc.default_eval_timeout, "max-timeout",
-                           ceilings.timeout));
+  absl::Status status;
+  const auto fit = [&](const char* name, auto& value, const char* ceiling_name, auto ceiling) {
+    status.Update(FitDefault(given, name, value, ceiling_name, ceiling));
+  };
+  fit("default-cpu", defaults.cpu, "max-cpu", ceilings.cpu);
+  fit("default-job-cpu", rpc.default_job_cpu, "max-cpu", ceilings.cpu);
+  fit("default-call-cpu", rpc.default_call_cpu, "max-cpu", ceilings.cpu);
+  fit("default-memory", defaults.memory_bytes, "max-memory", ceilings.memory_bytes);
+  fit("default-job-memory", rpc.default_job_memory_bytes, "max-memory", ceilings.memory_bytes);
+  fit("default-timeout", defaults.timeout, "max-timeout", ceilings.timeout);
+  fit("default-eval-timeout", rpc.default_eval_timeout, "max-timeout", ceilings.timeout);
+  fit("default-load-timeout", rpc.default_load_timeout, "max-timeout", ceilings.timeout);
 
   const size_t largest_reply =
       config.runtime.limits.value.bytes + kOutputGrowth * rpc.output_bytes + kReplyOverheadBytes;
@@ -227,7 +301,8 @@ absl::StatusOr<Config> LoadConfig(int argc, const char* const* argv) {
 
   const absl::StatusOr<SettingsResult> read =
       ApplySettings({DaemonSettings(config), ScriptSettings(config.limits),
-                     SharedSettings(config.runtime.limits, config.limits)},
+                     SharedSettings(config.runtime.limits, config.limits),
+                     KeepSettings(config.keep, config.runtime.limits), StoreSettings(config.store), HttpSettings(config.http)},
                     argc, argv);
   if (!read.ok()) return read.status();
   config.text_to_print = read->text_to_print;

@@ -6,9 +6,11 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "luad/http.h"
 #include "luad/runtime.h"
 #include "server/address.h"
 #include "server/limits.h"
+#include "storage/sqlite_store.h"
 
 namespace luad::server {
 
@@ -24,6 +26,9 @@ struct Config {
   LogLevel log_level = LogLevel::kInfo;
   RuntimeOptions runtime;
   RpcLimits limits;
+  KeepLimits keep;
+  storage::StoreLimits store;
+  HttpOptions http;
 };
 
 // Reads the flags, the environment and the config file, and checks that they agree with each other.

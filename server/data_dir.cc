@@ -5,7 +5,6 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include <array>
 #include <chrono>
 #include <cstdio>
 #include <thread>
@@ -58,16 +57,7 @@ absl::StatusOr<DataDir> DataDir::Open(const std::filesystem::path& path) {
 }
 
 absl::StatusOr<std::string> DataDir::Read(std::string_view name) const {
-  const std::string path = Path(name);
-  const File file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file.ok()) return SystemError("cannot read " + path);
-  std::string bytes;
-  std::array<char, 4096> block = {};
-  while (const ssize_t size = read(file.get(), block.data(), block.size())) {
-    if (size < 0) return SystemError("cannot read " + path);
-    bytes.append(block.data(), size);
-  }
-  return bytes;
+  return ReadFile(Path(name), Path(name));
 }
 
 absl::Status DataDir::Write(std::string_view name, std::string_view bytes) const {

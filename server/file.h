@@ -3,10 +3,11 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdint>
 #include <string>
 #include <utility>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 
 namespace luad::server {
 
@@ -31,5 +32,9 @@ class File {
 inline absl::Status SystemError(const std::string& what) {
   return absl::ErrnoToStatus(errno, what);
 }
+
+// An error calls the file `what`.
+absl::StatusOr<std::string> ReadFile(const std::string& path, const std::string& what,
+                                     size_t most_bytes = SIZE_MAX);
 
 }  // namespace luad::server

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstddef>
 
@@ -13,11 +14,33 @@ struct RpcLimits {
   // For a request that leaves a limit out.
   ScriptLimits defaults;
   Duration default_eval_timeout = std::chrono::seconds(60);
+  Duration default_job_cpu = std::chrono::hours(1);
+  size_t default_job_memory_bytes = 1 * kGiB;
+  Duration default_call_cpu = std::chrono::seconds(1);
+  Duration default_load_timeout = std::chrono::seconds(60);
   // The most that a request may ask for.
   ScriptLimits ceilings = {.cpu = std::chrono::hours(1), .memory_bytes = 4 * kGiB};
   size_t message_bytes = 32 * kMiB;
-  // The output, log lines and emitted values that one Eval keeps.
+  // The output, log lines and emitted values that one Eval or Deploy keeps.
   size_t output_bytes = 1 * kMiB;
+};
+
+// For a stored script, since the ceilings may have been lowered after it was accepted.
+inline void LowerTo(const ScriptLimits& ceilings, ScriptLimits& limits) {
+  limits.cpu = std::min(limits.cpu, ceilings.cpu);
+  limits.memory_bytes = std::min(limits.memory_bytes, ceilings.memory_bytes);
+  limits.timeout = std::min(limits.timeout, ceilings.timeout);
+}
+
+// What the daemon keeps of jobs and services.
+struct KeepLimits {
+  // The last output, log lines and emitted values of each.
+  size_t output_bytes = 4 * kMiB;
+  // Jobs that have ended, in each namespace.
+  size_t jobs = 10'000;
+  Duration jobs_time = std::chrono::hours(7 * 24);
+  // In each namespace.
+  size_t services = 1'000;
 };
 
 // The most that one kept byte of output can take in a reply: an emitted 1 is a double there.
@@ -25,10 +48,32 @@ inline constexpr size_t kOutputGrowth = 12;
 // Room in a reply for an error's message and traceback, the usage and the framing.
 inline constexpr size_t kReplyOverheadBytes = 1 * kMiB;
 
-// What Run holds for a client before it sets the script aside.
-inline constexpr size_t kRunBacklogBytes = 256 * kKiB;
+// What may wait for a client or for the disk before the script is set aside.
+inline constexpr size_t kBacklogBytes = 256 * kKiB;
+// What a reply that gathers events, answers or services holds before the next one is begun.
+inline constexpr size_t kBatchBytes = 1 * kMiB;
 // The largest value that is converted on a runtime thread, where other scripts wait meanwhile.
 inline constexpr size_t kInlineBytes = 16 * kKiB;
+
+// One CallStream reads no more while it has this many calls or bytes of arguments in flight, or
+// this many bytes of answers unsent.
+inline constexpr size_t kStreamCalls = 8192;
+inline constexpr size_t kStreamBytes = 16 * kMiB;
+// Calls that have started go on all the same. Past this many unsent bytes, their results are lost.
+inline constexpr size_t kStreamUnsentBytes = 256 * kMiB;
+
+// One Repl reads no more while this many lines, or bytes of them, wait for their turn.
+inline constexpr size_t kReplLines = 1024;
+inline constexpr size_t kReplBytes = 4 * kMiB;
+
+// The pause before a service is restarted doubles from the first to the longest. It is the first
+// again once the service has run for kSteadyTime.
+inline constexpr Duration kFirstRestartDelay = std::chrono::milliseconds(100);
+inline constexpr Duration kLongestRestartDelay = std::chrono::seconds(30);
+inline constexpr Duration kSteadyTime = std::chrono::seconds(10);
+
+// The pause before a write that must not be lost is tried again.
+inline constexpr Duration kRetryDelay = std::chrono::milliseconds(500);
 
 // How long a stopping daemon waits for clients to take their last replies, and how long it may take
 // in all, the scripts' kGrace included.

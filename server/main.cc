@@ -13,6 +13,7 @@
 #include "server/data_dir.h"
 #include "server/handlers/routes.h"
 #include "server/log.h"
+#include "server/residents.h"
 #include "server/rpc/server.h"
 
 namespace luad::server {
@@ -40,10 +41,10 @@ void RaiseFileLimit() {
   setrlimit(RLIMIT_NOFILE, &files);
 }
 
-absl::StatusOr<std::unique_ptr<RpcServer>> Listen(const Config& config, const DataDir& data_dir,
-                                                  const Host& host) {
+// Finds what would keep the daemon from listening, before any stored script has been started.
+absl::StatusOr<RpcOptions> PrepareToListen(const Config& config, const DataDir& data_dir) {
   RpcOptions options = {.addresses = {},
-                        .routes = AllRoutes(&host),
+                        .routes = {},
                         .authorize = [](std::string_view) { return absl::OkStatus(); },
                         .message_bytes = config.limits.message_bytes};
   if (!config.no_auth) {
@@ -57,7 +58,19 @@ absl::StatusOr<std::unique_ptr<RpcServer>> Listen(const Config& config, const Da
     if (absl::Status free = address.CheckFree(); !free.ok()) return free;
     options.addresses.push_back(address.ToString());
   }
-  return RpcServer::Start(std::move(options));
+  return options;
+}
+
+absl::StatusOr<std::unique_ptr<Runtime>> CreateRuntime(
+    const Config& config, const std::shared_ptr<storage::Database>& database) {
+  RuntimeOptions options = config.runtime;
+  auto http = HttpClient::Create(config.http);
+  if (!http.ok()) return http.status();
+  options.http = *std::move(http);
+  auto store = storage::OpenStore(database, config.store);
+  if (!store.ok()) return store.status();
+  options.store = *std::move(store);
+  return Runtime::Create(std::move(options));
 }
 
 absl::Status Announce(std::vector<Address> addresses, const std::vector<int>& ports,
@@ -74,10 +87,11 @@ absl::Status Announce(std::vector<Address> addresses, const std::vector<int>& po
   return absl::OkStatus();
 }
 
-void Stop(RpcServer& server, Runtime& runtime, int exit_status) {
+void Stop(RpcServer& server, Residents& residents, int exit_status) {
   const std::future<void> stopped = std::async(std::launch::async, [&] {
+    residents.Interrupt();
     server.BeginShutdown();
-    runtime.Shutdown();
+    residents.Stop();
     server.Stop(kClientGrace);
   });
   if (stopped.wait_for(kShutdownGrace) == std::future_status::timeout) {
@@ -90,6 +104,8 @@ absl::Status Serve(const Config& config) {
   const sigset_t stop_signals = BlockStopSignals();
   // A closed standard error must not end the daemon.
   (void)std::signal(SIGPIPE, SIG_IGN);
+  // Nor may a limit on the size of files. The write fails, as on a full disk.
+  (void)std::signal(SIGXFSZ, SIG_IGN);
   RaiseFileLimit();
 
   const absl::StatusOr<DataDir> data_dir = DataDir::Open(config.data_dir);
@@ -97,10 +113,18 @@ absl::Status Serve(const Config& config) {
   // A daemon that was killed left its list, which our lock would vouch for.
   data_dir->Remove(kAddressesFile);
 
-  const auto runtime = Runtime::Create(config.runtime);
+  absl::StatusOr<RpcOptions> rpc = PrepareToListen(config, *data_dir);
+  if (!rpc.ok()) return rpc.status();
+  const auto database = storage::Database::Open(config.data_dir);
+  if (!database.ok()) return database.status();
+  Keeper keeper(**database);
+  const auto runtime = CreateRuntime(config, *database);
   if (!runtime.ok()) return runtime.status();
-  const Host host = {**runtime, config.limits, config.runtime.limits.value};
-  const auto server = Listen(config, *data_dir, host);
+
+  Residents residents(keeper, **runtime, config);
+  if (absl::Status recovered = residents.Recover(**database); !recovered.ok()) return recovered;
+  rpc->routes = AllRoutes(&residents.host());
+  const auto server = RpcServer::Start(*std::move(rpc));
   if (!server.ok()) return server.status();
 
   Log(LogLevel::kInfo,
@@ -118,7 +142,7 @@ absl::Status Serve(const Config& config) {
     Log(LogLevel::kInfo, signal == SIGINT ? "stopping on SIGINT" : "stopping on SIGTERM");
   }
   data_dir->Remove(kAddressesFile);
-  Stop(**server, **runtime, status.ok() ? EXIT_SUCCESS : EXIT_FAILURE);
+  Stop(**server, residents, status.ok() ? EXIT_SUCCESS : EXIT_FAILURE);
   return status;
 }
 

@@ -61,8 +61,9 @@ absl::Status Apply(const Setting& setting, const Given& given) {
   for (const std::string& value : given.values) {
     if (value.empty()) return absl::InvalidArgumentError(given.source + " is empty");
     if (const absl::Status status = setting.apply(value); !status.ok()) {
+      const std::string shown = setting.secret ? "" : fmt::format(" '{}':", value);
       return absl::InvalidArgumentError(
-          fmt::format("{}: '{}': {}", given.source, value, std::string(status.message())));
+          fmt::format("{}:{} {}", given.source, shown, std::string(status.message())));
     }
   }
   return absl::OkStatus();

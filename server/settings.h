@@ -22,6 +22,7 @@ struct Setting {
   // Takes one value, which is not empty. An error says what was expected.
   std::function<absl::Status(const std::string&)> apply;
   bool repeatable = false;
+  bool secret = false;  // An error must not repeat the value.
 };
 
 struct SettingGroup {

@@ -21,8 +21,7 @@ class ChannelHandler : public HandlerOf<Request> {
 
   void OnAbort(Abort why) final {
     client_gone_ = why != Abort::kShutdown;
-    GiveUp(client_gone_ ? absl::CancelledError("the client has gone")
-                        : absl::UnavailableError("the daemon is shutting down"));
+    GiveUp(StatusFor(why));
   }
 
  protected:
@@ -32,11 +31,9 @@ class ChannelHandler : public HandlerOf<Request> {
   virtual void Fail(const absl::Status& status) { this->call().Finish(status); }
 
   absl::Status Open(const Request& request, ChannelUse use) {
-    if (request.has_timeout()) {
-      const absl::StatusOr<Duration> timeout = ReadDuration(request.timeout(), "timeout");
-      if (!timeout.ok()) return timeout.status();
-      timeout_ = *timeout;
-    }
+    const absl::StatusOr<Duration> timeout = ReadTimeout(request);
+    if (!timeout.ok()) return timeout.status();
+    timeout_ = *timeout;
     auto port = host_.runtime.OpenChannel(kDefaultNamespace, request.channel(), use);
     if (!port.ok()) return port.status();
     port_ = *std::move(port);

@@ -1,39 +1,38 @@
 // Eval and Check: one reply when the script has ended.
 
-#include <algorithm>
-#include <vector>
-
-#include "common/utf8.h"
 #include "server/handlers/script.h"
 
 namespace luad::server {
 namespace {
 
-class EvalHandler : public ScriptHandler {
+class EvalHandler : public HandlerOf<v1::ScriptRequest, ScriptHandler> {
  public:
-  using ScriptHandler::ScriptHandler;
+  using HandlerOf::HandlerOf;
+
+  absl::Status OnRequest(v1::ScriptRequest& request) override {
+    ScriptLimits defaults = host().limits.defaults;
+    defaults.timeout = host().limits.default_eval_timeout;
+    return Start(request, defaults, CompileOnly());
+  }
 
   Flow OnOutput(std::string_view bytes) override {
-    const size_t room = dropped_bytes_ > 0 ? 0 : limits().output_bytes - kept_bytes_;
-    const std::string_view kept = Utf8Prefix(bytes, room);
-    output_ += kept;
-    kept_bytes_ += kept.size();
-    dropped_bytes_ += bytes.size() - kept.size();
+    transcript_.AddOutput(bytes);
     return Flow::kContinue;
   }
 
   Flow OnLog(LogLevel level, std::string_view text) override {
-    if (KeepWhole(text)) logs_.emplace_back(level, text);
+    transcript_.AddLog(level, text);
     return Flow::kContinue;
   }
 
   Flow OnEmit(std::string_view packed_value) override {
-    if (!KeepWhole(packed_value)) return Flow::kContinue;
-    emitted_.emplace_back(packed_value);
-    if (SurelyFits(packed_value)) return Flow::kContinue;
-    call().Post([this, value = emitted_.back()]() mutable {
+    if (!transcript_.AddEmitted(packed_value) || form().SurelyFits(packed_value)) {
+      return Flow::kContinue;
+    }
+    call().Post([this, emitted = Emitted{std::string(packed_value)}]() mutable {
       Scratch<v1::Emitted> trial;
-      if (auto failure = WriteEmitted(std::move(value), *trial)) script().Stop(*std::move(failure));
+      auto failure = form().WriteEmitted(std::move(emitted), *trial);
+      if (failure) script().Stop(*std::move(failure));
       script().ResumeOutput();
     });
     return Flow::kPause;
@@ -46,43 +45,25 @@ class EvalHandler : public ScriptHandler {
   }
 
  protected:
+  [[nodiscard]] virtual bool CompileOnly() const { return false; }
+
   virtual void Reply(Outcome outcome) {
     Scratch<v1::EvalResponse> reply;
-    if (!output_.empty()) {
-      WriteText(std::move(output_), *reply->mutable_output(), *reply->mutable_output_bytes());
-    }
-    for (auto& [level, text] : logs_) WriteLog(level, std::move(text), *reply->add_logs());
-    for (std::string& value : emitted_) {
-      if (auto failure = WriteEmitted(std::move(value), *reply->add_emitted())) {
+    WriteTranscript(transcript_, *reply);
+    for (Written& event : transcript_.events()) {
+      auto* emitted = std::get_if<Emitted>(&event);
+      if (emitted == nullptr) continue;
+      if (auto failure = form().WriteEmitted(std::move(*emitted), *reply->add_emitted())) {
         reply->mutable_emitted()->RemoveLast();
         if (!outcome.failure) outcome.failure = std::move(failure);
       }
     }
-    reply->set_dropped_bytes(dropped_bytes_);
-    WriteOutcome(std::move(outcome), *reply);
+    form().WriteOutcome(std::move(outcome), *reply);
     call().Reply(*reply);
   }
 
  private:
-  void AdjustDefaults(ScriptLimits& defaults) const override {
-    defaults.timeout = limits().default_eval_timeout;
-  }
-
-  // After the first cut nothing more is kept, so that what the client gets has no gaps.
-  bool KeepWhole(std::string_view item) {
-    // Even an empty item takes room, here and in the reply.
-    constexpr size_t kItemBytes = 8;
-    const size_t size = std::max(item.size(), kItemBytes);
-    const bool keep = dropped_bytes_ == 0 && size <= limits().output_bytes - kept_bytes_;
-    (keep ? kept_bytes_ : dropped_bytes_) += size;
-    return keep;
-  }
-
-  std::string output_;
-  std::vector<std::pair<LogLevel, std::string>> logs_;
-  std::vector<std::string> emitted_;
-  size_t kept_bytes_ = 0;
-  size_t dropped_bytes_ = 0;
+  Transcript transcript_{host().limits.output_bytes};
 };
 
 class CheckHandler final : public EvalHandler {
@@ -94,9 +75,7 @@ class CheckHandler final : public EvalHandler {
 
   void Reply(Outcome outcome) override {
     v1::CheckResponse reply;
-    if (outcome.failure) {
-      WriteError(*std::move(outcome.failure), packed(), 0, *reply.mutable_error());
-    }
+    if (outcome.failure) form().WriteFailure(*std::move(outcome.failure), reply);
     call().Reply(reply);
   }
 };

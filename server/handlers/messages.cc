@@ -7,7 +7,6 @@
 
 #include "absl/time/time.h"
 #include "common/utf8.h"
-#include "server/plain.h"
 
 namespace luad::server {
 namespace {
@@ -56,21 +55,35 @@ absl::Status TakeSource(Message& message, std::string& source) {
   return absl::OkStatus();
 }
 
-absl::Status TakeArguments(v1::ScriptRequest& request, std::string& packed_args) {
-  if (request.packed_args().empty()) {
-    if (request.args().empty()) return absl::OkStatus();
-    absl::StatusOr<std::string> packed = PlainToPacked(request.args(), "argument");
-    if (!packed.ok()) return packed.status();
-    packed_args = *std::move(packed);
-  } else if (request.args().empty()) {
-    packed_args = std::move(*request.mutable_packed_args());
-  } else {
-    return absl::InvalidArgumentError("set `args` or `packed_args`, not both");
+// The fields that every kind of script has.
+template <typename Request>
+absl::Status TakeSettings(Request& request, const ScriptLimits& defaults,
+                          const ScriptLimits& ceilings, ScriptSpec& spec) {
+  spec.limits = defaults;
+  spec.isolated = request.isolated();
+  absl::Status status = ReadLimits(request.limits(), ceilings, spec.limits);
+  for (v1::Module& given : *request.mutable_modules()) {
+    spec.modules.push_back({.name = given.name(), .file = given.file(), .source = {}});
+    status.Update(TakeSource(given, spec.modules.back().source));
   }
-  return absl::OkStatus();
+  return status;
 }
 
-void WriteDuration(Duration time, google::protobuf::Duration& message) {
+template <typename Request>
+absl::StatusOr<ScriptSpec> TakeScript(Request& request, const std::string& name,
+                                      const ScriptLimits& defaults, const ScriptLimits& ceilings) {
+  ScriptSpec spec;
+  if (!name.empty()) spec.name = name;
+  absl::Status status = TakeSettings(request, defaults, ceilings, spec);
+  status.Update(TakeSource(request, spec.source));
+  status.Update(PackArguments(request));
+  if (!status.ok()) return status;
+  spec.packed_args = std::move(*request.mutable_packed_args());
+  return spec;
+}
+
+template <typename Message>
+void WriteSeconds(Duration time, Message& message) {
   constexpr std::chrono::seconds kSecond(1);
   message.set_seconds(time / kSecond);
   message.set_nanos(static_cast<int32_t>((time % kSecond).count()));
@@ -89,19 +102,38 @@ absl::StatusOr<Duration> ReadDuration(const google::protobuf::Duration& time,
 
 absl::StatusOr<ScriptSpec> ReadScript(v1::ScriptRequest& request, const ScriptLimits& defaults,
                                       const ScriptLimits& ceilings) {
+  return TakeScript(request, request.name(), defaults, ceilings);
+}
+
+absl::StatusOr<ScriptSpec> ReadScript(v1::DeployRequest& request, const ScriptLimits& defaults,
+                                      const ScriptLimits& ceilings) {
+  return TakeScript(request, request.file().empty() ? request.name() : request.file(), defaults,
+                    ceilings);
+}
+
+absl::StatusOr<ScriptSpec> ReadScript(v1::ReplRequest::Start& request, const ScriptLimits& defaults,
+                                      const ScriptLimits& ceilings) {
   ScriptSpec spec;
-  spec.limits = defaults;
-  spec.isolated = request.isolated();
-  if (!request.name().empty()) spec.name = request.name();
-  absl::Status status = ReadLimits(request.limits(), ceilings, spec.limits);
-  status.Update(TakeSource(request, spec.source));
-  status.Update(TakeArguments(request, spec.packed_args));
-  for (v1::Module& given : *request.mutable_modules()) {
-    spec.modules.push_back({.name = given.name(), .file = given.file(), .source = {}});
-    status.Update(TakeSource(given, spec.modules.back().source));
-  }
-  if (!status.ok()) return status;
+  spec.name = "repl";
+  if (absl::Status read = TakeSettings(request, defaults, ceilings, spec); !read.ok()) return read;
   return spec;
+}
+
+Failure FailureFor(Abort why) {
+  switch (why) {
+    case Abort::kDeadline:
+      return {ErrorKind::kTimeout, "the call's deadline passed"};
+    case Abort::kDisconnect:
+      return {ErrorKind::kCancelled, "the client cancelled the call or went away"};
+    case Abort::kShutdown:
+      break;
+  }
+  return {ErrorKind::kInterrupted, "the daemon is shutting down"};
+}
+
+absl::Status StatusFor(Abort why) {
+  return {why == Abort::kShutdown ? absl::StatusCode::kUnavailable : absl::StatusCode::kCancelled,
+          FailureFor(why).message};
 }
 
 void WriteText(std::string bytes, std::string& text, std::string& twin) {
@@ -113,15 +145,41 @@ void WriteText(std::string bytes, std::string& text, std::string& twin) {
   }
 }
 
-void WriteLog(LogLevel level, std::string text, v1::Log& log) {
-  log.set_level(std::string(LogLevelName(level)));
-  WriteText(std::move(text), *log.mutable_text(), *log.mutable_text_bytes());
+void WriteDuration(Duration time, google::protobuf::Duration& message) {
+  WriteSeconds(time, message);
+}
+
+void WriteTime(WallClock::time_point time, google::protobuf::Timestamp& message) {
+  WriteSeconds(time.time_since_epoch(), message);
+}
+
+void WriteLog(LogLine line, v1::Log& log) {
+  log.set_level(std::string(LogLevelName(line.level)));
+  WriteText(std::move(line.text), *log.mutable_text(), *log.mutable_text_bytes());
+}
+
+void WriteProgress(Progress progress, v1::RunResponse::Progress& message) {
+  message.set_done(progress.done);
+  message.set_total(progress.total);
 }
 
 void WriteUsage(const Usage& usage, v1::Usage& message) {
   WriteDuration(usage.cpu, *message.mutable_cpu());
   WriteDuration(usage.elapsed, *message.mutable_elapsed());
   message.set_peak_memory(usage.peak_memory_bytes);
+}
+
+void WriteInfo(const ScriptInfo& info, v1::ScriptInfo& message) {
+  message.set_id(info.place.id);
+  message.set_kind(std::string(info.kind));
+  message.set_name(ToUtf8(info.name));
+  message.set_state(std::string(info.state));
+  WriteTime(info.place.started, *message.mutable_started());
+  WriteUsage(info.usage, *message.mutable_usage());
+  message.set_memory(info.memory_bytes);
+  message.set_workers(static_cast<uint32_t>(info.workers));
+  if (info.progress) WriteProgress(*info.progress, *message.mutable_progress());
+  message.set_version(info.version);
 }
 
 void WriteError(Failure failure, bool packed, size_t room_bytes, v1::Error& error) {

@@ -3,12 +3,16 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "absl/status/statusor.h"
 #include "luad/script.h"
 #include "luad/v1/luad.pb.h"
+#include "server/plain.h"
+#include "server/rpc/handler.h"
+#include "server/state/records.h"
 
 namespace luad::server {
 
@@ -16,15 +20,51 @@ namespace luad::server {
 absl::StatusOr<Duration> ReadDuration(const google::protobuf::Duration& time,
                                       std::string_view field);
 
-// Moves the sources and arguments out of `request`.
+// A request's `timeout`, or kForever if it has none.
+template <typename Request>
+absl::StatusOr<Duration> ReadTimeout(const Request& request) {
+  if (!request.has_timeout()) return kForever;
+  return ReadDuration(request.timeout(), "timeout");
+}
+
+template <typename Request>
+bool WantsPacked(const Request& request) {
+  return request.packed() || !request.packed_args().empty();
+}
+
+// Puts a request's plain arguments, if it has any, into its `packed_args`.
+template <typename Request>
+absl::Status PackArguments(Request& request) {
+  if (request.args().empty()) return absl::OkStatus();
+  if (!request.packed_args().empty()) {
+    return absl::InvalidArgumentError("set `args` or `packed_args`, not both");
+  }
+  absl::StatusOr<std::string> packed = PlainToPacked(request.args(), "argument");
+  if (packed.ok()) request.set_packed_args(*std::move(packed));
+  return packed.status();
+}
+
+// These move the sources and arguments out of `request`.
 absl::StatusOr<ScriptSpec> ReadScript(v1::ScriptRequest& request, const ScriptLimits& defaults,
                                       const ScriptLimits& ceilings);
+absl::StatusOr<ScriptSpec> ReadScript(v1::DeployRequest& request, const ScriptLimits& defaults,
+                                      const ScriptLimits& ceilings);
+absl::StatusOr<ScriptSpec> ReadScript(v1::ReplRequest::Start& request, const ScriptLimits& defaults,
+                                      const ScriptLimits& ceilings);
+
+// What an abort means for a script or a call that it stops, and for an RPC that only waits.
+Failure FailureFor(Abort why);
+absl::Status StatusFor(Abort why);
 
 // Fills a text field, and its twin if `bytes` is not UTF-8.
 void WriteText(std::string bytes, std::string& text, std::string& twin);
 
-void WriteLog(LogLevel level, std::string text, v1::Log& log);
+void WriteDuration(Duration time, google::protobuf::Duration& message);
+void WriteTime(WallClock::time_point time, google::protobuf::Timestamp& message);
+void WriteLog(LogLine line, v1::Log& log);
+void WriteProgress(Progress progress, v1::RunResponse::Progress& message);
 void WriteUsage(const Usage& usage, v1::Usage& message);
+void WriteInfo(const ScriptInfo& info, v1::ScriptInfo& message);
 
 // The error's value is plain unless `packed` is set or it cannot be within `room_bytes`.
 void WriteError(Failure failure, bool packed, size_t room_bytes, v1::Error& error);

@@ -10,11 +10,21 @@
 
 namespace luad::server {
 
+class Directory;
+class Jobs;
+class Keeper;
+class Services;
+
 // What handlers work with. It outlives them all.
 struct Host {
   Runtime& runtime;
   RpcLimits limits;
   ValueLimits value_limits;
+  Keeper& keeper;
+  // These are for the keeper's thread.
+  Jobs& jobs;
+  Services& services;
+  Directory& directory;
 };
 
 Route EvalRoute(const Host* host);
@@ -22,12 +32,24 @@ Route RunRoute(const Host* host);
 Route CheckRoute(const Host* host);
 Route SendRoute(const Host* host);
 Route ReceiveRoute(const Host* host);
+Route DeployRoute(const Host* host);
+Route UndeployRoute(const Host* host);
+Route ListServicesRoute(const Host* host);
+Route CallRoute(const Host* host);
+Route CallStreamRoute(const Host* host);
+Route SubmitRoute(const Host* host);
+Route GetRoute(const Host* host);
+Route WaitRoute(const Host* host);
+Route WatchRoute(const Host* host);
+Route CancelRoute(const Host* host);
+Route ListRoute(const Host* host);
+Route InspectRoute(const Host* host);
+Route ReplRoute(const Host* host);
 Route HealthCheckRoute();
 Route HealthWatchRoute();
 
 inline std::vector<Route> AllRoutes(const Host* host) {
-  return {EvalRoute(host),    RunRoute(host),     CheckRoute(host),  SendRoute(host),
-          ReceiveRoute(host), HealthCheckRoute(), HealthWatchRoute()};
+  return {EvalRoute(host), RunRoute(host), CheckRoute(host), SendRoute(host), ReceiveRoute(host), DeployRoute(host), UndeployRoute(host), ListServicesRoute(host), CallRoute(host), CallStreamRoute(host), SubmitRoute(host), GetRoute(host), WaitRoute(host), WatchRoute(host), CancelRoute(host), ListRoute(host), InspectRoute(host), ReplRoute(host), HealthCheckRoute(), HealthWatchRoute()};
 }
 
 }  // namespace luad::server

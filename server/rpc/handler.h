@@ -79,19 +79,23 @@ class Handler {
 // Parses `bytes` into `request`, or names the field that keeps it from being read.
 absl::Status ParseRequest(std::string_view bytes, google::protobuf::Message& request);
 
-template <typename Request>
-class HandlerOf : public Handler {
+// `Base` is Handler, or a class derived from it that serves several kinds of request.
+template <typename Request, typename Base = Handler>
+class HandlerOf : public Base {
  public:
-  using Handler::Handler;
+  using Base::Base;
 
   // `request` lasts for this call only, so its fields may be moved from. An error ends the call.
   virtual absl::Status OnRequest(Request& request) = 0;
 
   absl::Status OnRequestBytes(std::string_view bytes) final {
     Scratch<Request> request;
-    if (absl::Status parsed = ParseRequest(bytes, *request); !parsed.ok()) return parsed;
-    return OnRequest(*request);
+    const absl::Status parsed = ParseRequest(bytes, *request);
+    return parsed.ok() ? OnRequest(*request) : OnUnreadable(parsed);
   }
+
+  // In place of OnRequest, for a handler that cannot end its call at once.
+  virtual absl::Status OnUnreadable(const absl::Status& why) { return why; }
 };
 
 enum class Access : uint8_t {

@@ -1,6 +1,7 @@
 luad_test(luad_e2e_test
-  SOURCES api.cc channel_test.cc config_test.cc daemon_test.cc eval_test.cc grpcurl_test.cc
-          rpc_call.cc run_test.cc server_parts_test.cc
+  SOURCES api.cc call_test.cc channel_test.cc config_test.cc daemon_test.cc directory_test.cc
+          durability_test.cc eval_test.cc grpcurl_test.cc job_test.cc repl_test.cc rpc_call.cc
+          run_test.cc server_parts_test.cc service_test.cc
   LIBRARIES luad_test_support luad_server_parts luad_health_proto gRPC::grpc++ absl::synchronization)
 add_dependencies(luad_e2e_test luad luactl)
 if(NOT LUAD_SANITIZE)

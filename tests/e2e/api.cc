@@ -7,15 +7,12 @@
 #include <stdexcept>
 
 namespace luad::test {
-namespace {
 
 using google::protobuf::Message;
 
 void Require(const absl::Status& status) {
   if (!status.ok()) throw std::runtime_error(status.ToString());
 }
-
-}  // namespace
 
 void ParseJson(const std::string& json, Message& message) {
   const auto status = google::protobuf::util::JsonStringToMessage(json, &message);
@@ -36,6 +33,7 @@ testing::AssertionResult Is(const Message& message, const std::string& json) {
          {v1::EvalResponse::descriptor(), v1::RunResponse::Finished::descriptor()}) {
       differencer.IgnoreField(type->FindFieldByName("usage"));
     }
+    differencer.IgnoreField(v1::WatchResponse::descriptor()->FindFieldByName("time"));
     differencer.ReportDifferencesToString(&differences);
     if (differencer.Compare(*expected, message)) return testing::AssertionSuccess();
   }
@@ -55,17 +53,40 @@ v1::ScriptRequest Script(const std::string& source, const std::string& json) {
   return request;
 }
 
-std::vector<v1::RunResponse> Events(RpcCall call) {
-  std::vector<v1::RunResponse> events;
-  while (const auto bytes = call.Read()) ParseBytes(*bytes, events.emplace_back());
-  Require(call.Finish());
-  return events;
+std::string TextOf(const std::vector<v1::WatchResponse>& events) {
+  std::string text;
+  for (const v1::WatchResponse& event : events) {
+    text += event.output().text();
+    if (event.has_log()) text += "[" + event.log().level() + "] " + event.log().text() + "\n";
+  }
+  return text;
+}
+
+v1::DeployRequest Version(const std::string& name, const std::string& source,
+                          const std::string& json) {
+  auto request = FromJson<v1::DeployRequest>(json);
+  request.set_name(name);
+  request.set_source(source);
+  return request;
+}
+
+v1::CallRequest CallOf(const std::string& service, const std::string& function,
+                       const std::string& json) {
+  auto request = FromJson<v1::CallRequest>(json);
+  request.set_service(service);
+  request.set_function(function);
+  return request;
+}
+
+RpcCall Api::Open(const std::string& method, std::chrono::milliseconds deadline) const {
+  return {address(),
+          "luad.v1.Luad/" + method,
+          {.authorization = token().empty() ? "" : "Bearer " + token(), .deadline = deadline}};
 }
 
 RpcCall Api::Start(const std::string& method, const std::string& request,
                    std::chrono::milliseconds deadline) const {
-  RpcCall call(address(), "luad.v1.Luad/" + method,
-               {.authorization = token().empty() ? "" : "Bearer " + token(), .deadline = deadline});
+  RpcCall call = Open(method, deadline);
   call.Write(request);
   call.EndWrites();
   return call;
@@ -81,9 +102,7 @@ absl::StatusOr<v1::EvalResponse> Api::TryEval(const v1::ScriptRequest& request) 
 }
 
 v1::EvalResponse Api::Eval(const std::string& source, const std::string& json) const {
-  auto reply = TryEval(Script(source, json));
-  Require(reply.status());
-  return *std::move(reply);
+  return Must(TryEval(Script(source, json)));
 }
 
 std::vector<v1::RunResponse> Api::Run(const std::string& source, const std::string& json) const {
@@ -102,6 +121,81 @@ absl::StatusOr<v1::ReceiveResponse> Api::Receive(const std::string& json) const 
   return Await<v1::ReceiveResponse>(Start("Receive", FromJson<v1::ReceiveRequest>(json)));
 }
 
+void Api::AwaitSignal(const std::string& channel) const {
+  Must(Receive(R"({"channel": ")" + channel + "\"}"));
+}
+
+void Api::Signal(const std::string& channel) const {
+  Require(Send(R"({"value": true, "channel": ")" + channel + "\"}"));
+}
+
+absl::StatusOr<v1::DeployResponse> Api::TryDeploy(const v1::DeployRequest& request) const {
+  return Await<v1::DeployResponse>(Start("Deploy", request));
+}
+
+v1::Service Api::Deploy(const std::string& name, const std::string& source,
+                        const std::string& json) const {
+  const v1::DeployResponse reply = Must(TryDeploy(Version(name, source, json)));
+  if (reply.has_error()) throw std::runtime_error(reply.error().message());
+  return reply.service();
+}
+
+absl::Status Api::Undeploy(const std::string& name) const {
+  v1::UndeployRequest request;
+  request.set_name(name);
+  return Start("Undeploy", request).Finish();
+}
+
+v1::ListServicesResponse Api::ListServices(const std::string& json) const {
+  return Must(Await<v1::ListServicesResponse>(
+      Start("ListServices", FromJson<v1::ListServicesRequest>(json))));
+}
+
+absl::StatusOr<v1::CallResponse> Api::Call(const std::string& service, const std::string& function,
+                                           const std::string& json) const {
+  return Await<v1::CallResponse>(Start("Call", CallOf(service, function, json)));
+}
+
+absl::StatusOr<std::string> Api::TrySubmit(const v1::ScriptRequest& request) const {
+  const auto reply = Await<v1::SubmitResponse>(Start("Submit", request));
+  if (!reply.ok()) return reply.status();
+  return reply->id();
+}
+
+std::string Api::Submit(const std::string& source, const std::string& json) const {
+  return Must(TrySubmit(Script(source, json)));
+}
+
+absl::StatusOr<v1::Job> Api::Get(const std::string& id, const std::string& json) const {
+  return Await<v1::Job>(Start("Get", About<v1::GetRequest>(id, json)));
+}
+
+absl::StatusOr<v1::Job> Api::Wait(const std::string& id, const std::string& json) const {
+  return Await<v1::Job>(Start("Wait", About<v1::WaitRequest>(id, json)));
+}
+
+std::vector<v1::WatchResponse> Api::Watch(const std::string& id, const std::string& json) const {
+  return Events<v1::WatchResponse>(Start("Watch", About<v1::WatchRequest>(id, json)));
+}
+
+std::string Api::Logs(const std::string& id) const {
+  return TextOf(Watch(id, R"({"noFollow": true})"));
+}
+
+absl::StatusOr<std::string> Api::Cancel(const std::string& id) const {
+  const auto reply = Await<v1::CancelResponse>(Start("Cancel", About<v1::CancelRequest>(id)));
+  if (!reply.ok()) return reply.status();
+  return reply->state();
+}
+
+v1::ListResponse Api::List(const std::string& json) const {
+  return Must(Await<v1::ListResponse>(Start("List", FromJson<v1::ListRequest>(json))));
+}
+
+absl::StatusOr<v1::InspectResponse> Api::Inspect(const std::string& id) const {
+  return Await<v1::InspectResponse>(Start("Inspect", About<v1::InspectRequest>(id)));
+}
+
 RpcCall Api::StartWatched(const std::string& method, const std::string& source,
                           std::chrono::milliseconds deadline) const {
   const std::string prelude = R"(
@@ -110,7 +204,7 @@ RpcCall Api::StartWatched(const std::string& method, const std::string& source,
     channel.open("running"):send(true)
   )";
   RpcCall call = Start(method, Script(prelude + source), deadline);
-  Require(Receive(R"({"channel": "running"})").status());
+  AwaitSignal("running");
   return call;
 }
 

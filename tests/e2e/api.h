@@ -27,7 +27,7 @@ Message FromJson(const std::string& json) {
   return message;
 }
 
-// Whether `message`, apart from any `usage`, is the one that `json` describes.
+// Whether `message`, apart from any `usage` and `time`, is the one that `json` describes.
 testing::AssertionResult Is(const google::protobuf::Message& message, const std::string& json);
 
 // Whether `status` has `code` and its message holds `text`.
@@ -59,15 +59,52 @@ absl::StatusOr<Reply> Await(RpcCall call) {
   return reply;
 }
 
-// The remaining events of a Run. Throws unless it ends with OK.
-std::vector<v1::RunResponse> Events(RpcCall call);
+// Throws unless `status` is OK.
+void Require(const absl::Status& status);
+
+template <typename T>
+T Must(absl::StatusOr<T> reply) {
+  Require(reply.status());
+  return *std::move(reply);
+}
+
+// The remaining events of a stream. Throws unless it ends with OK.
+template <typename Event = v1::RunResponse>
+std::vector<Event> Events(RpcCall call) {
+  std::vector<Event> events;
+  while (const auto bytes = call.Read()) ParseBytes(*bytes, events.emplace_back());
+  Require(call.Finish());
+  return events;
+}
+
+// The output among `events`, with each log line as "[level] text\n".
+std::string TextOf(const std::vector<v1::WatchResponse>& events);
+
+// A version of a service, with the other fields from `json`.
+v1::DeployRequest Version(const std::string& name, const std::string& source,
+                          const std::string& json = "{}");
+
+// A call, with the other fields from `json`.
+v1::CallRequest CallOf(const std::string& service, const std::string& function,
+                       const std::string& json = "{}");
+
+// A request that has an `id`, with the other fields from `json`.
+template <typename Request>
+Request About(const std::string& id, const std::string& json = "{}") {
+  auto request = FromJson<Request>(json);
+  request.set_id(id);
+  return request;
+}
 
 // A private daemon and its methods.
 class Api : public Daemon {
  public:
   using Daemon::Daemon;
 
-  // Starts a method of luad.v1.Luad with this daemon's token.
+  // Opens a method of luad.v1.Luad with this daemon's token.
+  [[nodiscard]] RpcCall Open(const std::string& method,
+                             std::chrono::milliseconds deadline = kPatience) const;
+  // The same, and sends its one request.
   [[nodiscard]] RpcCall Start(const std::string& method, const std::string& request,
                               std::chrono::milliseconds deadline = kPatience) const;
   [[nodiscard]] RpcCall Start(const std::string& method, const google::protobuf::Message& request,
@@ -82,6 +119,37 @@ class Api : public Daemon {
   [[nodiscard]] absl::Status Send(const v1::SendRequest& request) const;
   [[nodiscard]] absl::Status Send(const std::string& json) const;
   [[nodiscard]] absl::StatusOr<v1::ReceiveResponse> Receive(const std::string& json) const;
+
+  // Waits for the next value on a named channel, and sends `true` on one.
+  void AwaitSignal(const std::string& channel) const;
+  void Signal(const std::string& channel) const;
+
+  [[nodiscard]] absl::StatusOr<v1::DeployResponse> TryDeploy(
+      const v1::DeployRequest& request) const;
+  // Throws unless the version loads.
+  v1::Service Deploy(const std::string& name, const std::string& source,
+                     const std::string& json = "{}") const;
+  [[nodiscard]] absl::Status Undeploy(const std::string& name) const;
+  [[nodiscard]] v1::ListServicesResponse ListServices(const std::string& json = "{}") const;
+  [[nodiscard]] absl::StatusOr<v1::CallResponse> Call(const std::string& service,
+                                                      const std::string& function,
+                                                      const std::string& json = "{}") const;
+
+  [[nodiscard]] absl::StatusOr<std::string> TrySubmit(const v1::ScriptRequest& request) const;
+  // Gives the job's id, or throws.
+  std::string Submit(const std::string& source, const std::string& json = "{}") const;
+  [[nodiscard]] absl::StatusOr<v1::Job> Get(const std::string& id,
+                                            const std::string& json = "{}") const;
+  [[nodiscard]] absl::StatusOr<v1::Job> Wait(const std::string& id,
+                                             const std::string& json = "{}") const;
+  [[nodiscard]] std::vector<v1::WatchResponse> Watch(const std::string& id,
+                                                     const std::string& json = "{}") const;
+  // The text of what a job or a service has written so far.
+  [[nodiscard]] std::string Logs(const std::string& id) const;
+  // Gives the script's last state.
+  [[nodiscard]] absl::StatusOr<std::string> Cancel(const std::string& id) const;
+  [[nodiscard]] v1::ListResponse List(const std::string& json = "{}") const;
+  [[nodiscard]] absl::StatusOr<v1::InspectResponse> Inspect(const std::string& id) const;
 
   // Starts a script in `method` and returns once it runs. When it is stopped, it sends "closed" on
   // the channel "fate".

@@ -77,6 +77,45 @@ TEST(Config, TheDaemonsLimitsApply) {
   EXPECT_EQ(api.Send(R"({"channel": "b", "value": 1})").code(), Code::kResourceExhausted);
 }
 
+TEST(Config, JobsAndServicesHaveDefaultsOfTheirOwnWhichFollowTheCeilings) {
+  const Api api({.flags = {"--max-cpu", "60ms", "--max-memory", "2MiB", "--default-call-cpu", "40ms",
+                           "--default-load-timeout", "500ms"}});
+  EXPECT_THAT(Must(api.Wait(api.Submit("while true do end"))).error().message(), HasSubstr("60ms"));
+  EXPECT_THAT(Must(api.Wait(api.Submit("return #('x'):rep(1e7)"))).error().message(),
+              HasSubstr("2 MiB"));
+  api.Deploy("s", "return {spin = function() while true do end end}");
+  EXPECT_THAT(Must(api.Call("s", "spin")).error().message(), HasSubstr("40ms"));
+  EXPECT_THAT(Must(api.TryDeploy(Version("s", "task.sleep(60)"))).error().message(),
+              HasSubstr("500ms"));
+  ExpectUsageError({"--max-cpu", "1s", "--default-job-cpu", "2s"}, "is above --max-cpu");
+}
+
+TEST(Config, SecretsAreReadAsEditorsSaveThem) {
+  TempDir dir;
+  Api api({.flags = {"--secret", "a=" + dir.Write("a=1", "\xEF\xBB\xBFhunter2\r\n"), "--secret",
+                     "default/b=" + dir.Write("b", " two\nlines\n\n"), "--secret",
+                     "other/c=" + dir.Write("c", "foreign"), "--log-level", "debug"}});
+  EXPECT_TRUE(Is(api.Eval("return script.secret('a'), script.secret('b')"),
+                 R"({"results": ["hunter2", " two\nlines\n"]})"));
+  EXPECT_THAT(api.Eval("return script.secret('c')").DebugString(),
+              testing::Not(HasSubstr("foreign")));
+  EXPECT_THAT(api.Stop().err, testing::Not(HasSubstr("hunter2")));
+}
+
+TEST(Config, ABadSecretIsRefusedAndNotRepeated) {
+  TempDir dir;
+  const std::string good = "key=" + dir.Write("good", "x");
+  ExpectUsageError({"--secret", "key=hunter2"},
+                   "luad: --secret: cannot read the file of the secret 'key': No such file");
+  for (const char* bad : {"hunter2", "aHVudGVyMg==", "=file", "/key=file"}) {
+    ExpectUsageError({"--secret", bad}, "luad: --secret: expected [NAMESPACE/]NAME=FILE\n");
+  }
+  ExpectUsageError({"--secret", "key=" + dir.Write("empty", "\n")}, "is empty");
+  ExpectUsageError({"--secret", "key=" + dir.Write("wide", "\xff\xfek")}, "UTF-16");
+  ExpectUsageError({"--secret", "key=" + dir.Write("huge", std::string(2 << 20, 'x'))}, "1 MiB");
+  ExpectUsageError({"--secret", good, "--secret", "default/" + good}, "given twice");
+}
+
 TEST(Config, LuaPathOffersModules) {
   TempDir dir;
   dir.Write("one/a.lua", "return 1");

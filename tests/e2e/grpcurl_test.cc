@@ -22,6 +22,15 @@ class Grpcurl : public testing::Test {
     GTEST_SKIP() << "grpcurl is not on PATH";
   }
 
+  // What grpcurl prints for a method that succeeds.
+  std::string Invoke(const std::string& method, const std::string& json) {
+    const ProcessResult result =
+        RunProgram({"grpcurl", "-plaintext", "-H", "authorization: Bearer " + daemon_.token(), "-d",
+                    json, daemon_.address(), "luad.v1.Luad/" + method});
+    EXPECT_EQ(result.status, 0) << result.err;
+    return result.out;
+  }
+
   Daemon daemon_;
 };
 
@@ -36,6 +45,22 @@ TEST_F(Grpcurl, TheDocumentedLineWorksAsTyped) {
                                               {"LUAD_ADDR", daemon_.address()}}});
   EXPECT_EQ(result.status, 0) << result.err;
   EXPECT_THAT(result.out, HasSubstr("\"results\": [\n    5\n  ]"));
+}
+
+TEST_F(Grpcurl, DeploysAndCalls) {
+  EXPECT_THAT(Invoke("Deploy", R"({"name": "math",
+                                   "source": "return {add = function(a, b) return a + b end}"})"),
+              HasSubstr(R"("version": "1")"));
+  EXPECT_EQ(Invoke("Call", R"({"service": "math", "function": "add", "args": [2, 3]})"),
+            "{\n  \"results\": [\n    5\n  ]\n}\n");
+}
+
+TEST_F(Grpcurl, SubmitsAndWaits) {
+  // The reply, {"id": "..."}, is a request for Wait as it stands.
+  const std::string job = Invoke("Submit", R"({"source": "return ... * 2", "args": [21]})");
+  const std::string ended = Invoke("Wait", job);
+  EXPECT_THAT(ended, HasSubstr(R"("state": "done")"));
+  EXPECT_THAT(ended, HasSubstr("\"results\": [\n    42\n  ]"));
 }
 
 TEST_F(Grpcurl, ReflectionAndHealthNeedNoToken) {

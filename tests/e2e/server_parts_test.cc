@@ -7,7 +7,7 @@
 #include <random>
 
 #include "common/utf8.h"
-#include "server/handlers/backlog.h"
+#include "server/events/backlog.h"
 #include "server/machine.h"
 #include "server/plain.h"
 #include "server/rpc/server.h"
@@ -128,13 +128,13 @@ TEST(Backlog, OutputClosesUpWhereProgressWasReplaced) {
   backlog.AddOutput("a");
   backlog.AddProgress({1, 2});
   backlog.AddOutput("b");
-  backlog.Add(Backlog::Emitted{"\x01"});
+  backlog.Add(Emitted{"\x01"});
   backlog.AddOutput("c");
   backlog.AddProgress({2, 2});
-  EXPECT_EQ(std::get<Backlog::Output>(backlog.Take().value()).bytes, "ab");
-  EXPECT_EQ(std::get<Backlog::Emitted>(backlog.Take().value()).packed_value, "\x01");
-  EXPECT_EQ(std::get<Backlog::Output>(backlog.Take().value()).bytes, "c");
-  EXPECT_EQ(std::get<Backlog::Progress>(backlog.Take().value()).done, 2);
+  EXPECT_EQ(std::get<Output>(backlog.Take().value()).bytes, "ab");
+  EXPECT_EQ(std::get<Emitted>(backlog.Take().value()).packed_value, "\x01");
+  EXPECT_EQ(std::get<Output>(backlog.Take().value()).bytes, "c");
+  EXPECT_EQ(std::get<Progress>(backlog.Take().value()).done, 2);
   EXPECT_EQ(backlog.bytes(), 0);
 }
 

@@ -7,7 +7,8 @@
 #include <string_view>
 #include <variant>
 
-#include "luad/script.h"
+#include "luad/service.h"
+#include "server/events/event.h"
 
 namespace luad::server {
 
@@ -15,21 +16,7 @@ namespace luad::server {
 // the latest progress is kept. It has no lock of its own.
 class Backlog {
  public:
-  struct Output {
-    std::string bytes;
-  };
-  struct LogLine {
-    LogLevel level;
-    std::string text;
-  };
-  struct Emitted {
-    std::string packed_value;
-  };
-  struct Progress {
-    double done;
-    double total;
-  };
-  using Event = std::variant<Output, LogLine, Emitted, Progress, Outcome>;
+  using Event = std::variant<Output, LogLine, Emitted, Progress, Answer, Outcome>;
 
   void AddOutput(std::string_view bytes);
   void AddProgress(Progress progress);

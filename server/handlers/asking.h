@@ -1,0 +1,82 @@
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <stop_token>
+#include <string>
+#include <utility>
+
+#include "server/handlers/form.h"
+#include "server/handlers/routes.h"
+#include "server/state/keeper.h"
+
+namespace luad::server {
+
+// A call that asks the keeper's thread for something. An abort ends it at once, and an answer that
+// comes later is dropped.
+class AskingHandler : public Handler {
+ public:
+  AskingHandler(Call& call, const Host* host) : Handler(call), host_(*host) {}
+
+  void OnAbort(Abort why) override {
+    left_.request_stop();
+    call().Finish(StatusFor(why));
+  }
+
+  void OnFinished(bool /*sent*/) final {
+    left_.request_stop();
+    const std::lock_guard lock(link_->mutex);
+    link_->call = nullptr;
+  }
+
+ protected:
+  // Runs `question(done)` on the keeper's thread, where it must not use this handler, and then
+  // `answer(value)` on the network thread. An error ends the call.
+  template <typename T, typename Question, typename Answer>
+  void Ask(Question question, Answer answer) {
+    Done<T> done = [link = link_, answer = std::move(answer)](absl::StatusOr<T> result) {
+      const std::lock_guard lock(link->mutex);
+      if (link->call == nullptr) return;
+      link->call->Post([call = link->call, answer, result = std::move(result)]() mutable {
+        result.ok() ? answer(*std::move(result)) : call->Finish(result.status());
+      });
+    };
+    host_.keeper.Post([question = std::move(question), done = std::move(done)]() mutable {
+      question(std::move(done));
+    });
+  }
+
+  static Key KeyOf(const std::string& name) { return {std::string(kDefaultNamespace), name}; }
+
+  static size_t PageSize(uint32_t asked) { return asked == 0 ? 100 : std::min(asked, 1000U); }
+
+  [[nodiscard]] const Host& host() const { return host_; }
+  // Stops when nobody waits for an answer any more.
+  [[nodiscard]] std::stop_token left() const { return left_.get_token(); }
+
+ private:
+  struct Link {
+    explicit Link(Call& open) : call(&open) {}
+
+    std::mutex mutex;
+    Call* call;  // Null once it is over.
+  };
+
+  const Host& host_;
+  const std::shared_ptr<Link> link_ = std::make_shared<Link>(call());
+  std::stop_source left_;
+};
+
+// One that asks for a change. A shutdown answers it soon anyway, and with what has really happened.
+class ChangingHandler : public AskingHandler {
+ public:
+  using AskingHandler::AskingHandler;
+
+  void OnAbort(Abort why) final {
+    if (why != Abort::kShutdown) AskingHandler::OnAbort(why);
+  }
+};
+
+}  // namespace luad::server

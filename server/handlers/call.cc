@@ -1,0 +1,279 @@
+// Call and CallStream. They go straight to the runtime, which knows the published services.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <mutex>
+#include <vector>
+
+#include "common/utf8.h"
+#include "server/handlers/form.h"
+#include "server/handlers/routes.h"
+
+namespace luad::server {
+namespace {
+
+// A call's note has the form of its answer in the lowest bit, and the size of its arguments above.
+bool IsPacked(CallTag tag) { return (tag.note & 1) != 0; }
+size_t ArgumentBytes(CallTag tag) { return tag.note >> 1; }
+
+// The views in `call` last as long as `request`. Its tag is good even after an error.
+absl::Status ReadCall(v1::CallRequest& request, ServiceCall& call) {
+  call.tag = {.id = request.id(), .note = WantsPacked(request) ? 1U : 0U};
+  const absl::StatusOr<Duration> timeout = ReadTimeout(request);
+  if (!timeout.ok()) return timeout.status();
+  if (absl::Status packed = PackArguments(request); !packed.ok()) return packed;
+  call.service = request.service();
+  call.function = request.function();
+  call.packed_args = request.packed_args();
+  call.timeout = *timeout;
+  call.tag.note |= call.packed_args.size() << 1;
+  return absl::OkStatus();
+}
+
+void WriteAnswer(Answer& answer, const RpcLimits& limits, v1::CallResponse& message) {
+  message.set_id(answer.tag.id);
+  if (answer.refusal.ok()) {
+    return Form(IsPacked(answer.tag), limits).WriteResults(answer, message);
+  }
+  message.mutable_refusal()->set_code(answer.refusal.raw_code());
+  message.mutable_refusal()->set_message(ToUtf8(std::string(answer.refusal.message())));
+}
+
+// About how much memory an answer holds.
+size_t Weight(const Answer& answer) {
+  size_t bytes = sizeof(Answer) + answer.packed_results.size();
+  if (!answer.refusal.ok()) bytes += answer.refusal.message().size();
+  if (const auto& failure = answer.failure) {
+    bytes += failure->message.size() + failure->traceback.size() + failure->packed_value.size();
+  }
+  return bytes;
+}
+
+class CallHandler final : public HandlerOf<v1::CallRequest>,
+                          public CallObserver,
+                          public std::enable_shared_from_this<CallHandler> {
+ public:
+  CallHandler(Call& call, const Host* host) : HandlerOf(call), host_(*host) {}
+
+  absl::Status OnRequest(v1::CallRequest& request) override {
+    ServiceCall call;
+    if (absl::Status read = ReadCall(request, call); !read.ok()) return read;
+    caller_ = host_.runtime.NewCaller(kDefaultNamespace, shared_from_this());
+    caller_->Send({&call, 1});
+    return absl::OkStatus();
+  }
+
+  void OnAbort(Abort why) override { caller_->Cancel(FailureFor(why)); }
+
+  void OnAnswers(std::span<Answer> answers) override {
+    answer_ = std::move(answers.front());
+    call().Post([this] { Reply(); });
+  }
+
+ private:
+  void Reply() {
+    caller_.reset();  // It holds this handler.
+    if (!answer_.refusal.ok()) return call().Finish(answer_.refusal);
+    Scratch<v1::CallResponse> reply;
+    WriteAnswer(answer_, host_.limits, *reply);
+    call().Reply(*reply);
+  }
+
+  const Host& host_;
+  std::shared_ptr<Caller> caller_;
+  Answer answer_;
+};
+
+// Keeps its messages and vectors from batch to batch, so that a small call allocates nothing here.
+class CallStreamHandler final : public Handler,
+                                public CallObserver,
+                                public std::enable_shared_from_this<CallStreamHandler> {
+ public:
+  CallStreamHandler(Call& call, const Host* host) : Handler(call), host_(*host) {}
+
+  absl::Status OnRequestBytes(std::string_view bytes) override {
+    reading_ = false;
+    if (ending_) return absl::OkStatus();
+    if (!caller_) caller_ = host_.runtime.NewCaller(kDefaultNamespace, shared_from_this());
+    if (const absl::Status parsed = ParseRequest(bytes, request_); !parsed.ok()) {
+      request_.Clear();
+      ending_ = parsed;
+    }
+    next_call_ = 0;
+    request_reuse_.Count(bytes.size());
+    Advance();
+    return absl::OkStatus();
+  }
+
+  void OnRequestsEnd() override {
+    if (!ending_) ending_ = absl::OkStatus();
+    Advance();
+  }
+
+  void OnAbort(Abort why) override {
+    ending_ = StatusFor(why);
+    next_call_ = request_.calls_size();
+    if (caller_) caller_->Cancel(FailureFor(why));
+    Advance();
+  }
+
+  void OnAnswers(std::span<Answer> answers) override {
+    std::unique_lock lock(mutex_);
+    for (Answer& answer : answers) {
+      if (unsent_bytes_ > kStreamUnsentBytes) Empty(answer);
+      unsent_bytes_ += Weight(answer);
+      arrived_.push_back(std::move(answer));
+    }
+    const bool idle = !std::exchange(sending_, true);
+    lock.unlock();
+    if (idle) call().Post([this] { OnWritten(); });
+  }
+
+  void OnWritten() override {
+    std::unique_lock lock(mutex_);
+    unsent_bytes_ -= std::exchange(written_bytes_, 0);
+    if (next_answer_ == taken_.size()) {
+      taken_.clear();
+      taken_.swap(arrived_);
+      next_answer_ = 0;
+    }
+    sending_ = !taken_.empty();
+    backed_up_ = unsent_bytes_ >= kStreamBytes;
+    lock.unlock();
+
+    if (!taken_.empty()) WriteBatch();
+    Advance();
+  }
+
+ private:
+  // A reused message holds on to the largest field that each of its slots has had. This says when
+  // to start with a new one.
+  class Reuse {
+   public:
+    void Count(size_t bytes) { bytes_ += bytes; }
+
+    template <typename Message>
+    void Clear(Message& message) {
+      if (bytes_ < kBatchBytes) return message.Clear();
+      bytes_ = 0;
+      Message().Swap(&message);
+    }
+
+   private:
+    size_t bytes_ = 0;
+  };
+
+  static void Empty(Answer& answer) {
+    if (!answer.refusal.ok()) return;
+    std::string().swap(answer.packed_results);
+    answer.failure.emplace(Failure{
+        ErrorKind::kMemory,
+        fmt::format("the call ran, but its answer was dropped: {} of answers wait for the client",
+                    FormatBytes(kStreamUnsentBytes))});
+  }
+
+  void WriteBatch() {
+    const size_t first = next_answer_;
+    size_t most_bytes = 0;  // Of the message.
+    for (; next_answer_ < taken_.size(); ++next_answer_) {
+      Answer& answer = taken_[next_answer_];
+      const size_t bytes = Weight(answer);
+      most_bytes += IsPacked(answer.tag) && !answer.failure ? bytes : bytes * kOutputGrowth;
+      if (most_bytes > kBatchBytes && next_answer_ > first) break;
+      written_bytes_ += bytes;
+      argument_bytes_ -= ArgumentBytes(answer.tag);
+      WriteAnswer(answer, host_.limits, *reply_.add_answers());
+    }
+    call().Write(reply_);
+    reply_reuse_.Count(reply_.GetCachedSize());
+    reply_reuse_.Clear(reply_);
+
+    const size_t count = next_answer_ - first;
+    in_flight_ -= count;
+    window_ = std::clamp<size_t>(kStreamBytes / (written_bytes_ / count), 1, kStreamCalls);
+  }
+
+  // Starts what it may, reads on when the batch is used up, and ends the call when all is answered.
+  void Advance() {
+    StartCalls();
+    if (next_call_ < request_.calls_size()) return WidenSoon();
+    if (!ending_) {
+      if (std::exchange(reading_, true)) return;
+      request_reuse_.Clear(request_);
+      call().Read();
+    } else if (in_flight_ == 0) {
+      caller_.reset();  // It holds this handler.
+      call().Finish(*ending_);
+    }
+  }
+
+  void StartCalls() {
+    while (next_call_ < request_.calls_size() && !backed_up_ && in_flight_ < window_ &&
+           argument_bytes_ < kStreamBytes) {
+      ++in_flight_;
+      ServiceCall& call = calls_.emplace_back();
+      absl::Status read = ReadCall(*request_.mutable_calls(next_call_++), call);
+      argument_bytes_ += ArgumentBytes(call.tag);
+      if (read.ok()) continue;
+      Answer refused = {.tag = call.tag, .refusal = std::move(read)};
+      calls_.pop_back();
+      OnAnswers({&refused, 1});
+    }
+    if (!calls_.empty()) caller_->Send(calls_);
+    calls_.clear();
+  }
+
+  // Calls that wait give no answers to judge the window by, and may wait for those behind them.
+  void WidenSoon() {
+    constexpr std::chrono::milliseconds kPatience(10);
+    if (in_flight_ < window_ || window_ == kStreamCalls || backed_up_) return;
+    if (std::exchange(widening_, true)) return;
+    call().After(kPatience, [this] {
+      widening_ = false;
+      if (taken_.empty()) window_ = std::min(2 * window_, kStreamCalls);
+      Advance();
+    });
+  }
+
+  const Host& host_;
+
+  std::mutex mutex_;
+  std::vector<Answer> arrived_;
+  size_t unsent_bytes_ = 0;
+  bool sending_ = false;  // OnWritten is on its way.
+
+  // The rest is the network thread's own.
+  std::shared_ptr<Caller> caller_;
+  v1::CallStreamRequest request_;
+  Reuse request_reuse_;
+  int next_call_ = 0;
+  std::vector<ServiceCall> calls_;
+
+  std::vector<Answer> taken_;
+  size_t next_answer_ = 0;
+  v1::CallStreamResponse reply_;
+  Reuse reply_reuse_;
+  size_t written_bytes_ = 0;  // Of the answers that are being sent.
+
+  size_t in_flight_ = 0;  // Calls from their start until their answer is written.
+  size_t argument_bytes_ = 0;
+  // How many calls may be in flight: as many as fill kStreamBytes with answers like the latest.
+  size_t window_ = 128;
+  bool backed_up_ = false;
+  bool widening_ = false;
+  bool reading_ = true;
+  std::optional<absl::Status> ending_;  // Set when no more calls will be read.
+};
+
+}  // namespace
+
+Route CallRoute(const Host* host) {
+  return MakeRoute<CallHandler>("luad.v1.Luad.Call", Access::kToken, host);
+}
+
+Route CallStreamRoute(const Host* host) {
+  return MakeRoute<CallStreamHandler>("luad.v1.Luad.CallStream", Access::kToken, host);
+}
+
+}  // namespace luad::server

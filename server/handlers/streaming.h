@@ -1,0 +1,107 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <string>
+#include <utility>
+#include <variant>
+
+#include "server/events/backlog.h"
+#include "server/handlers/script.h"
+
+namespace luad::server {
+
+// Streams a script's events: its thread fills a backlog, and the network thread empties that at the
+// client's pace. `Response` is RunResponse or ReplResponse.
+template <typename Response>
+class StreamingHandler : public ScriptHandler {
+ public:
+  using ScriptHandler::ScriptHandler;
+
+  Flow OnOutput(std::string_view bytes) override {
+    return Queue([&] { backlog_.AddOutput(bytes); });
+  }
+
+  Flow OnLog(LogLevel level, std::string_view text) override {
+    return Add(LogLine{level, std::string(text)});
+  }
+
+  Flow OnEmit(std::string_view packed_value) override {
+    return Add(Emitted{std::string(packed_value)});
+  }
+
+  void OnProgress(double done, double total) override {
+    Queue([&] { backlog_.AddProgress({done, total}); });
+  }
+
+  void OnFinish(Outcome outcome) override { Add(std::move(outcome)); }
+
+  void OnWritten() override {
+    std::unique_lock lock(mutex_);
+    std::optional<Backlog::Event> event = backlog_.Take();
+    sending_ = event.has_value();
+    const bool resume = backlog_.empty() && std::exchange(paused_, false);
+    lock.unlock();
+
+    if (event) std::visit([this](auto& kind) { this->Send(std::move(kind)); }, *event);
+    if (resume) script().ResumeOutput();
+  }
+
+ protected:
+  // Opens the stream, once the script is known.
+  void SendStarted() {
+    Response message;
+    message.mutable_started()->set_id(script().id());
+    call().Write(message);
+  }
+
+  // For any thread. With `pause`, the script is set aside until the event has been sent.
+  Flow Add(Backlog::Event event, bool pause = false) {
+    return Queue([&] {
+      backlog_.Add(std::move(event));
+      paused_ |= pause;
+    });
+  }
+
+  // Each of these must write one message, end the call, or post OnWritten.
+  virtual void Send(Emitted emitted) { SendEvent(std::move(emitted)); }
+  virtual void Send(Answer /*answer*/) {}
+  virtual void Send(Outcome outcome) {
+    Scratch<Response> message;
+    form().WriteOutcome(std::move(outcome), *message->mutable_finished());
+    call().Reply(*message);
+  }
+
+ private:
+  void Send(Output output) { SendEvent(std::move(output)); }
+  void Send(LogLine line) { SendEvent(std::move(line)); }
+  void Send(Progress progress) { SendEvent(progress); }
+
+  template <typename Kind>
+  void SendEvent(Kind event) {
+    Scratch<Response> message;
+    form().WriteEvent(std::move(event), *message);
+    call().Write(*message);
+  }
+
+  template <typename Change>
+  Flow Queue(const Change& change) {
+    std::unique_lock lock(mutex_);
+    change();
+    paused_ |= backlog_.bytes() >= kBacklogBytes;
+    const Flow flow = paused_ ? Flow::kPause : Flow::kContinue;
+    const bool idle = !std::exchange(sending_, true);
+    lock.unlock();
+
+    if (idle) call().Post([this] { OnWritten(); });
+    return flow;
+  }
+
+  std::mutex mutex_;
+  Backlog backlog_;
+  // OnWritten is on its way, at first for `started`. It stays set once the call has ended.
+  bool sending_ = true;
+  bool paused_ = false;  // The script is resumed when the backlog is empty.
+};
+
+}  // namespace luad::server

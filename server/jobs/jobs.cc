@@ -1,0 +1,274 @@
+#include "server/jobs/jobs.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace luad::server {
+namespace {
+
+using storage::Connection;
+
+Outcome Interrupted(std::string message) {
+  return {.packed_results = {},
+          .failure = Failure{ErrorKind::kInterrupted, std::move(message)},
+          .usage = {}};
+}
+
+}  // namespace
+
+// The observer's calls come on the runtime's threads, and use only what is constant.
+class Jobs::Job final : public ScriptObserver, public std::enable_shared_from_this<Job> {
+ public:
+  Job(Jobs& jobs, const Key& key, JobRecord record, bool restart)
+      : log(std::make_shared<EventLog>(jobs.keeper_, key, jobs.limits_.output_bytes)),
+        record(std::move(record)),
+        restart(restart),
+        jobs_(jobs) {}
+
+  Flow OnOutput(std::string_view bytes) override { return log->AddOutput(bytes); }
+
+  Flow OnLog(LogLevel level, std::string_view text) override {
+    return log->Add(LogLine{level, std::string(text)});
+  }
+
+  Flow OnEmit(std::string_view packed_value) override {
+    return log->Add(Emitted{std::string(packed_value)});
+  }
+
+  void OnProgress(double done, double total) override { log->SetProgress({done, total}); }
+
+  void OnFinish(Outcome outcome) override {
+    jobs_.keeper_.Post([self = shared_from_this(), outcome = std::move(outcome)]() mutable {
+      self->jobs_.OnFinish(self, std::move(outcome));
+    });
+  }
+
+  [[nodiscard]] const Key& key() const { return log->owner(); }
+
+  [[nodiscard]] ScriptInfo Info() const {
+    ScriptInfo info = record.info;
+    if (const auto status = script ? script->Status() : std::nullopt) TakeUsage(*status, info);
+    info.progress = log->progress();
+    return info;
+  }
+
+  const std::shared_ptr<EventLog> log;
+  JobRecord record;  // Without its outcome.
+  bool restart;
+  std::shared_ptr<Script> script;  // Null unless it runs.
+  Waiters<Record> waiters;
+  Waiters<absl::StatusOr<Record>> cancellers;
+
+ private:
+  Jobs& jobs_;
+};
+
+void Jobs::Recover(std::vector<tables::UnfinishedJob> unfinished, const ScriptLimits& ceilings) {
+  for (auto& [key, record, spec] : unfinished) {
+    const std::shared_ptr<Job> job = Add(key, std::move(record), spec.has_value());
+    if (!spec) {
+      OnFinish(job, Interrupted("the daemon stopped before the job had ended"));
+      continue;
+    }
+    const uint32_t runs = ++job->record.runs;
+    job->log->Add(LogLine{LogLevel::kWarn,
+                          fmt::format("the daemon stopped; starting again (run {})", runs)});
+    // If this fails, the job's end stores the count.
+    keeper_.Write(
+        [job, runs](Connection& db) {
+          tables::CountRuns(db, job->key(), runs);
+          return absl::OkStatus();
+        },
+        [](const absl::Status&) {});
+    LowerTo(ceilings, spec->limits);
+    if (const absl::Status started = Start(job, *std::move(spec)); !started.ok()) {
+      OnFinish(job, Interrupted("the job cannot start again: " + std::string(started.message())));
+    }
+  }
+  SweepAfter(Duration::zero());
+}
+
+void Jobs::Submit(ScriptSpec spec, bool restart, Done<std::string> done) {
+  if (stopping_) return done(ShuttingDown());
+  if (absl::Status valid = runtime_.Validate(spec); !valid.ok()) return done(std::move(valid));
+  if (live_.size() + submitting_ >= most_jobs_) {
+    return done(absl::ResourceExhaustedError(
+        fmt::format("the limit of {} scripts at once is reached", most_jobs_)));
+  }
+  const Key key = {spec.name_space, runtime_.NewId()};
+  const ScriptInfo info = {.place = {WallClock::now(), key.name}, .kind = "job", .name = spec.name};
+  const auto shared_spec = std::make_shared<ScriptSpec>(std::move(spec));
+  ++submitting_;
+  keeper_.Write(
+      [=](Connection& db) {
+        tables::AddJob(db, key, info, restart ? shared_spec.get() : nullptr);
+        return absl::OkStatus();
+      },
+      [=, this, done = std::move(done)](const absl::Status& stored) {
+        --submitting_;
+        if (!stored.ok()) return done(Explain("the job cannot be stored", stored));
+        const std::shared_ptr<Job> job = Add(key, {.info = info}, restart);
+        const absl::Status started =
+            stopping_ ? ShuttingDown() : Start(job, std::move(*shared_spec));
+        started.ok() ? done(key.name) : Withdraw(job, started, done);
+      });
+}
+
+void Jobs::Get(const Key& key, Done<Record> done) {
+  const std::shared_ptr<Job> job = Find(key);
+  if (!job) return ReadFinished(key, true, std::move(done));
+  done(std::make_shared<const JobRecord>(JobRecord{job->Info(), job->record.runs}));
+}
+
+void Jobs::Wait(const Key& key, std::stop_token left, Done<Record> done) {
+  const std::shared_ptr<Job> job = Find(key);
+  if (!job) return ReadFinished(key, true, std::move(done));
+  job->waiters.Add(std::move(left), std::move(done));
+}
+
+void Jobs::Cancel(const Key& key, const Failure& failure, std::stop_token left, Done<Record> done) {
+  const std::shared_ptr<Job> job = Find(key);
+  if (!job) return ReadFinished(key, false, std::move(done));
+  job->cancellers.Add(std::move(left), std::move(done));
+  if (!job->script) return job->log->Sync();
+  job->script->Stop(failure);
+  if (!std::exchange(job->restart, false)) return;
+  // Its <close> handlers may take a while, and a crash meanwhile must not bring it back.
+  keeper_.Write(
+      [key](Connection& db) {
+        tables::ForgetSource(db, key);
+        return absl::OkStatus();
+      },
+      [](const absl::Status&) {});
+}
+
+std::shared_ptr<EventLog> Jobs::LogOf(const Key& key) const {
+  const std::shared_ptr<Job> job = Find(key);
+  return job ? job->log : nullptr;
+}
+
+std::optional<ScriptInfo> Jobs::InfoOf(const Key& key) const {
+  const std::shared_ptr<Job> job = Find(key);
+  return job ? std::optional(job->Info()) : std::nullopt;
+}
+
+std::vector<const Place*> Jobs::Places(const std::string& name_space) const {
+  std::vector<const Place*> places;
+  for (auto job = live_.lower_bound({name_space, ""});
+       job != live_.end() && job->first.name_space == name_space; ++job) {
+    places.push_back(&job->second->record.info.place);
+  }
+  return places;
+}
+
+void Jobs::Interrupt() {
+  stopping_ = true;
+  const Failure failure = {ErrorKind::kInterrupted, std::string(ShuttingDown().message())};
+  for (const auto& [key, job] : live_) {
+    if (job->script) job->script->Stop(failure);
+  }
+}
+
+void Jobs::Sync() {
+  for (const auto& [key, job] : live_) job->log->Sync();
+}
+
+std::shared_ptr<Jobs::Job> Jobs::Find(const Key& key) const {
+  const auto found = live_.find(key);
+  return found != live_.end() ? found->second : nullptr;
+}
+
+std::shared_ptr<Jobs::Job> Jobs::Add(const Key& key, JobRecord record, bool restart) {
+  return live_[key] = std::make_shared<Job>(*this, key, std::move(record), restart);
+}
+
+absl::Status Jobs::Start(const std::shared_ptr<Job>& job, ScriptSpec spec) {
+  spec.id = job->key().name;
+  auto script = runtime_.Start(std::move(spec), job);
+  if (!script.ok()) return script.status();
+  job->script = *std::move(script);
+  job->log->AddWriter(job->script);
+  return absl::OkStatus();
+}
+
+void Jobs::Withdraw(const std::shared_ptr<Job>& job, const absl::Status& why,
+                    const Done<std::string>& done) {
+  live_.erase(job->key());
+  job->log->End(
+      [key = job->key()](Connection& db) {
+        tables::RemoveJob(db, key);
+        return absl::OkStatus();
+      },
+      [](const absl::Status&) {});
+  job->log->Sync([why, done] { done(why); });
+}
+
+void Jobs::OnFinish(const std::shared_ptr<Job>& job, Outcome outcome) {
+  job->script = nullptr;
+  std::optional<ErrorKind> kind;
+  if (outcome.failure) kind = outcome.failure->kind;
+  if (stopping_ && job->restart && kind == ErrorKind::kInterrupted) return;
+
+  const auto record = std::make_shared<JobRecord>(JobRecord{job->Info(), job->record.runs});
+  record->info.state = StateAfter(kind);
+  record->info.usage = outcome.usage;
+  record->outcome = std::move(outcome);
+  record->ended = WallClock::now();
+  job->log->End(
+      [key = job->key(), record, kept_jobs = limits_.jobs](Connection& db) {
+        tables::FinishJob(db, key, *record, kept_jobs);
+        return absl::OkStatus();
+      },
+      [this, key = job->key(), record](const absl::Status& stored) {
+        const std::shared_ptr<Job> job = Find(key);
+        if (!stored.ok()) {
+          return job->cancellers.WakeAll(
+              Explain("the job has stopped, but its end cannot be stored yet", stored));
+        }
+        live_.erase(key);
+        job->waiters.WakeAll(record);
+        job->cancellers.WakeAll(record);
+        SweepAfter(limits_.jobs_time);
+      });
+}
+
+void Jobs::ReadFinished(const Key& key, bool with_outcome, Done<Record> done) {
+  keeper_.Read<Record>(
+      [key, with_outcome](Connection& db) -> absl::StatusOr<Record> {
+        std::optional<JobRecord> job = tables::ReadFinishedJob(db, key, with_outcome);
+        if (!job) return absl::NotFoundError(fmt::format("there is no job '{}'", key.name));
+        return std::make_shared<const JobRecord>(*std::move(job));
+      },
+      std::move(done));
+}
+
+// One timer is enough, since the job that ended first is always the next to go.
+void Jobs::SweepAfter(Duration delay) {
+  // Any longer, and the sums of times could overflow.
+  constexpr std::chrono::years kAsGoodAsForever(100);
+  if (limits_.jobs_time > kAsGoodAsForever || std::exchange(sweep_set_, true)) return;
+  keeper_.After(delay, [this] { Sweep(); });
+}
+
+void Jobs::Sweep() {
+  const WallClock::time_point cutoff = WallClock::now() - limits_.jobs_time;
+  const auto oldest = std::make_shared<std::optional<WallClock::time_point>>();
+  keeper_.Write(
+      [cutoff, oldest](Connection& db) {
+        *oldest = tables::RemoveOldJobs(db, cutoff);
+        return absl::OkStatus();
+      },
+      [this, cutoff, oldest](const absl::Status& status) {
+        // Jobs that ended close together go in one commit.
+        constexpr Duration kShortestPause = std::chrono::seconds(1);
+        sweep_set_ = false;
+        if (!status.ok()) return SweepAfter(kRetryDelay);
+        if (!*oldest) return;
+        const Duration wait = **oldest - cutoff;
+        SweepAfter(wait < Duration::zero() ? Duration::zero() : std::max(wait, kShortestPause));
+      });
+}
+
+}  // namespace luad::server

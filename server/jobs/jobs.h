@@ -1,0 +1,75 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "luad/runtime.h"
+#include "server/events/event_log.h"
+#include "server/limits.h"
+#include "server/state/tables.h"
+
+namespace luad::server {
+
+// Runs jobs, and tells nobody of anything that is not stored yet. A job is live, and in memory,
+// from the commit that adds it to the one that ends it. It is for the keeper's thread.
+class Jobs {
+ public:
+  using Record = std::shared_ptr<const JobRecord>;
+
+  // `most_jobs` may be live or about to be.
+  Jobs(Keeper& keeper, Runtime& runtime, const KeepLimits& limits, size_t most_jobs)
+      : keeper_(keeper), runtime_(runtime), limits_(limits), most_jobs_(most_jobs) {}
+
+  // Starts again, or ends as `interrupted`, the jobs that an earlier daemon left.
+  void Recover(std::vector<tables::UnfinishedJob> unfinished, const ScriptLimits& ceilings);
+
+  // Gives the job's id.
+  void Submit(ScriptSpec spec, bool restart, Done<std::string> done);
+  // These are NOT_FOUND if there is no such job.
+  void Get(const Key& key, Done<Record> done);
+  void Wait(const Key& key, std::stop_token left, Done<Record> done);
+  // Fails if the job's end cannot be stored, though the job has stopped. The record may lack its
+  // results.
+  void Cancel(const Key& key, const Failure& failure, std::stop_token left, Done<Record> done);
+
+  // Of live jobs only: null or nothing for any other key.
+  [[nodiscard]] std::shared_ptr<EventLog> LogOf(const Key& key) const;
+  [[nodiscard]] std::optional<ScriptInfo> InfoOf(const Key& key) const;
+  // The live jobs of a namespace. The places last until the keeper's next task.
+  [[nodiscard]] std::vector<const Place*> Places(const std::string& name_space) const;
+
+  // Interrupts the jobs. It must come before anything else stops, or a job could fail for want of
+  // a service and never start again.
+  void Interrupt();
+  // Tries once more to store what waits.
+  void Sync();
+
+ private:
+  class Job;
+
+  std::shared_ptr<Job> Find(const Key& key) const;
+  std::shared_ptr<Job> Add(const Key& key, JobRecord record, bool restart);
+  absl::Status Start(const std::shared_ptr<Job>& job, ScriptSpec spec);
+  // Takes back a job that was stored but could not start, and then refuses its Submit.
+  void Withdraw(const std::shared_ptr<Job>& job, const absl::Status& why,
+                const Done<std::string>& done);
+  void OnFinish(const std::shared_ptr<Job>& job, Outcome outcome);
+  void ReadFinished(const Key& key, bool with_outcome, Done<Record> done);
+  void SweepAfter(Duration delay);
+  void Sweep();
+
+  Keeper& keeper_;
+  Runtime& runtime_;
+  const KeepLimits limits_;
+  const size_t most_jobs_;
+  std::map<Key, std::shared_ptr<Job>> live_;
+  size_t submitting_ = 0;
+  bool sweep_set_ = false;
+  bool stopping_ = false;
+};
+
+}  // namespace luad::server

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "server/config.h"
+#include "server/directory.h"
+#include "server/handlers/routes.h"
+
+namespace luad::server {
+
+// The jobs and services of a daemon, from its start to its end. It is for the main thread.
+class Residents {
+ public:
+  Residents(Keeper& keeper, Runtime& runtime, const Config& config);
+  ~Residents() { Stop(); }
+
+  [[nodiscard]] const Host& host() const { return host_; }
+
+  // Brings back what an earlier daemon stored. It does not wait for services to load.
+  absl::Status Recover(storage::Database& database);
+
+  // The first step of a shutdown: jobs are stopped, and nothing starts or restarts any more.
+  void Interrupt();
+  // Shuts the runtime down, stores what is left, and stops the keeper.
+  void Stop();
+
+ private:
+  Jobs jobs_;
+  Services services_;
+  Directory directory_;
+  Host host_;
+  bool stopped_ = false;
+};
+
+}  // namespace luad::server

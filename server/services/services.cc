@@ -1,0 +1,315 @@
+#include "server/services/services.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "server/log.h"
+#include "server/services/run_observer.h"
+
+namespace luad::server {
+namespace {
+
+using storage::Connection;
+
+Key KeyOf(const ServiceSpec& spec) { return {spec.script.name_space, spec.name}; }
+
+absl::Status NoService(const Key& key) {
+  return absl::NotFoundError(fmt::format("there is no service '{}'", key.name));
+}
+
+// Says it in the service's log and in the daemon's.
+void Report(EventLog& log, const std::string& name, LogLevel level, const std::string& text) {
+  Log(level, fmt::format("service {}: {}", name, text));
+  log.Add(LogLine{level, text});
+}
+
+}  // namespace
+
+// One run of one version.
+struct Services::Run {
+  // What a run has until its Deploy is answered.
+  struct Deploying {
+    std::shared_ptr<const ServiceSpec> spec;
+    Done<Deployed> done;
+    std::stop_token left;
+    std::optional<std::stop_callback<std::function<void()>>> stop_when_left;
+  };
+
+  Key key;
+  std::shared_ptr<Service> service;
+  std::shared_ptr<RunObserver> observer;
+  std::unique_ptr<Deploying> deploying;
+  uint64_t version = 0;  // 0 until it is published.
+  std::optional<std::chrono::steady_clock::time_point> loaded;
+  std::vector<std::string> functions;
+  std::optional<Failure> end;
+  bool committing = false;
+};
+
+void Services::Recover(std::vector<tables::StoredService> stored, const ScriptLimits& ceilings) {
+  std::vector<std::shared_ptr<Run>> runs;
+  for (auto& [spec, version, deployed] : stored) {
+    LowerTo(ceilings, spec.script.limits);
+    Entry& entry = Install(std::make_shared<ServiceSpec>(std::move(spec)), version, deployed);
+    Report(*entry.log, entry.info.name, LogLevel::kInfo,
+           fmt::format("starting version {} with the daemon", version));
+    if (auto run = Revive(entry)) runs.push_back(std::move(run));
+  }
+  // Only now, since one may call another as it loads.
+  for (const std::shared_ptr<Run>& run : runs) run->service->Load();
+}
+
+void Services::Deploy(ServiceSpec spec, const std::stop_token& left, Done<Deployed> done) {
+  if (stopping_) return done(ShuttingDown());
+  const Key key = KeyOf(spec);
+  if (absl::Status room = CheckRoom(key); !room.ok()) return done(std::move(room));
+  const absl::StatusOr<std::shared_ptr<Run>> made = CreateRun(spec);
+  if (!made.ok()) return done(made.status());
+
+  Run& run = **made;
+  deploying_.insert(key);
+  run.deploying = std::make_unique<Run::Deploying>();
+  run.deploying->spec = std::make_shared<ServiceSpec>(std::move(spec));
+  run.deploying->done = std::move(done);
+  run.deploying->left = left;
+  run.service->Load();
+  run.deploying->stop_when_left.emplace(left, [script = run.service->script()] {
+    script->Stop({ErrorKind::kCancelled, "the client cancelled the call or went away"});
+  });
+}
+
+void Services::Undeploy(const Key& key, Done<std::monostate> done) {
+  const std::shared_ptr<EventLog> log = LogOf(key);
+  if (!log) return done(NoService(key));
+  const auto remove = [key](Connection& db) {
+    return tables::RemoveService(db, key) ? absl::OkStatus() : NoService(key);
+  };
+  const auto removed = [this, key, done = std::move(done)](const absl::Status& status) {
+    if (absl::IsNotFound(status)) return done(status);
+    if (!status.ok()) return done(Explain("the service cannot be removed", status));
+    const Entry entry = std::move(entries_.extract(key).mapped());
+    if (entry.run) entry.run->service->Retire();
+    entry.log->Discard();
+    Log(LogLevel::kInfo, fmt::format("service {}: removed", key.name));
+    done(std::monostate());
+  };
+  // This gives those who follow its log the last lines.
+  log->Sync([this, remove, removed] { keeper_.Write(remove, removed); });
+}
+
+Services::Page Services::List(const Key& after, size_t count) const {
+  Page page;
+  size_t bytes = 0;
+  for (auto entry = entries_.upper_bound(after);
+       entry != entries_.end() && entry->first.name_space == after.name_space; ++entry) {
+    page.more = page.services.size() == count || bytes > kBatchBytes;
+    if (page.more) break;
+    const ServiceInfo& info = page.services.emplace_back(InfoOf(entry->second));
+    for (const std::string& function : info.functions) bytes += function.size();
+    if (const auto& error = info.last_error) {
+      bytes += error->message.size() + error->traceback.size();
+    }
+  }
+  return page;
+}
+
+std::shared_ptr<EventLog> Services::LogOf(const Key& key) const {
+  const auto entry = entries_.find(key);
+  return entry != entries_.end() ? entry->second.log : nullptr;
+}
+
+absl::StatusOr<std::shared_ptr<Script>> Services::ScriptOf(const Key& key) const {
+  const auto found = entries_.find(key);
+  if (found == entries_.end()) return NoService(key);
+  const Entry& entry = found->second;
+  if (entry.run && !entry.run->end) return entry.run->service->script();
+  return absl::UnavailableError(fmt::format("the service '{}' is waiting to restart", key.name));
+}
+
+void Services::Describe(ScriptInfo& info) const {
+  const auto found = runs_.find(info.place.id);
+  if (found == runs_.end()) return;
+  const Run& run = *found->second;
+  const auto entry = entries_.find(run.key);
+  const bool current = entry != entries_.end() && entry->second.run.get() == &run;
+  info.kind = "service";
+  info.name = run.key.name;
+  info.version = run.version;
+  info.state = current && run.loaded ? "running" : current || run.deploying ? "loading" : "draining";
+}
+
+void Services::Sync() {
+  for (const auto& [key, entry] : entries_) entry.log->Sync();
+}
+
+absl::Status Services::CheckRoom(const Key& key) const {
+  if (entries_.contains(key) || entries_.size() + deploying_.size() < limits_.services) {
+    return absl::OkStatus();
+  }
+  std::set<std::string_view> names = {key.name};
+  const auto count = [&](const Key& other) {
+    if (other.name_space == key.name_space) names.insert(other.name);
+  };
+  for (const auto& [other, entry] : entries_) count(other);
+  std::ranges::for_each(deploying_, count);
+  if (names.size() <= limits_.services) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      fmt::format("the limit of {} services is reached (--max-services)", limits_.services));
+}
+
+absl::StatusOr<std::shared_ptr<Services::Run>> Services::CreateRun(const ServiceSpec& spec) {
+  const auto run = std::make_shared<Run>();
+  // `runs_` keeps the run until it has ended.
+  const std::weak_ptr<Run> weak = run;
+  RunObserver::Hooks hooks = {
+      .loaded = [this, weak](auto functions) { OnLoaded(weak.lock(), std::move(functions)); },
+      .ended = [this, weak](auto failure) { OnEnded(weak.lock(), std::move(failure)); }};
+  run->key = KeyOf(spec);
+  run->observer = std::make_shared<RunObserver>(keeper_, std::move(hooks), transcript_bytes_);
+  auto service = runtime_.CreateService(spec, run->observer);
+  if (!service.ok()) return service.status();
+  run->service = *std::move(service);
+  runs_.emplace(run->service->script()->id(), run);
+  return run;
+}
+
+void Services::OnLoaded(const std::shared_ptr<Run>& run, std::vector<std::string> functions) {
+  run->loaded = std::chrono::steady_clock::now();
+  run->functions = std::move(functions);
+  if (Entry* entry = EntryOf(*run)) entry->info.functions = run->functions;
+  if (!run->deploying) return;
+  run->deploying->stop_when_left.reset();
+  if (run->deploying->left.stop_requested()) return run->service->Retire();
+  Commit(run);
+}
+
+void Services::OnEnded(const std::shared_ptr<Run>& run, std::optional<Failure> failure) {
+  runs_.erase(run->service->script()->id());
+  run->end = std::move(failure).value_or(Failure{ErrorKind::kCancelled, "the service was retired"});
+  if (Entry* entry = EntryOf(*run)) {
+    OnDeath(*entry, *run->end);
+  } else if (run->deploying && !run->committing) {
+    EndDeploy(*run, Deployed{{}, run->end, run->observer->Connect(nullptr)});
+  }
+}
+
+void Services::Commit(const std::shared_ptr<Run>& run) {
+  const std::shared_ptr<const ServiceSpec> spec = run->deploying->spec;
+  const WallClock::time_point now = WallClock::now();
+  const auto version = std::make_shared<uint64_t>();
+  run->committing = true;
+  keeper_.Write(
+      [=](Connection& db) {
+        *version = tables::PutService(db, *spec, now);
+        return absl::OkStatus();
+      },
+      [=, this](const absl::Status& stored) {
+        if (!stored.ok()) {
+          run->service->Retire();
+          return EndDeploy(*run, Explain("the service cannot be stored", stored));
+        }
+        Entry& entry = Install(spec, *version, now);
+        entry.info.functions = run->functions;
+        Report(*entry.log, spec->name, LogLevel::kInfo,
+               fmt::format("version {} is deployed", *version));
+        Transcript transcript = Publish(entry, run);
+        if (run->end) OnDeath(entry, *run->end);
+        EndDeploy(*run, Deployed{InfoOf(entry), {}, std::move(transcript)});
+      });
+}
+
+void Services::EndDeploy(Run& run, absl::StatusOr<Deployed> result) {
+  deploying_.erase(deploying_.find(run.key));
+  std::exchange(run.deploying, nullptr)->done(std::move(result));
+}
+
+Services::Entry& Services::Install(std::shared_ptr<const ServiceSpec> spec, uint64_t version,
+                                   WallClock::time_point deployed) {
+  const Key key = KeyOf(*spec);
+  Entry& entry = entries_[key];
+  if (!entry.log) {
+    entry.log = std::make_shared<EventLog>(keeper_, ServiceOwner(key), limits_.output_bytes);
+  }
+  entry.info = {};
+  entry.info.name = key.name;
+  entry.info.version = version;
+  entry.info.deployed = deployed;
+  entry.info.workers = spec->workers;
+  entry.spec = std::move(spec);
+  entry.restart_delay = kFirstRestartDelay;
+  entry.restart_ticket = 0;
+  return entry;
+}
+
+Transcript Services::Publish(Entry& entry, std::shared_ptr<Run> run) {
+  run->version = entry.info.version;
+  entry.log->AddWriter(run->service->script());
+  Transcript transcript = run->observer->Connect(entry.log);
+  run->service->Publish();
+  entry.run = std::move(run);
+  return transcript;
+}
+
+std::shared_ptr<Services::Run> Services::Revive(Entry& entry) {
+  absl::StatusOr<std::shared_ptr<Run>> run = CreateRun(*entry.spec);
+  if (!run.ok()) {
+    const Failure failure = {ErrorKind::kRuntime, std::string(run.status().message())};
+    // An empty version fails in its place, so that calls learn why and are not NOT_FOUND.
+    ServiceSpec empty = {.name = entry.spec->name, .script = {}};
+    empty.script.name_space = entry.spec->script.name_space;
+    run = CreateRun(empty);
+    if (!run.ok()) {
+      OnDeath(entry, failure);
+      return nullptr;
+    }
+    (*run)->service->script()->Stop(failure);
+  }
+  Publish(entry, *run);
+  return *std::move(run);
+}
+
+void Services::OnDeath(Entry& entry, Failure failure) {
+  if (stopping_) return;
+  const auto loaded = entry.run ? std::exchange(entry.run->loaded, std::nullopt) : std::nullopt;
+  if (loaded && std::chrono::steady_clock::now() - *loaded >= kSteadyTime) {
+    entry.restart_delay = kFirstRestartDelay;
+  }
+  const Duration delay = entry.restart_delay;
+  entry.restart_delay = std::min(2 * delay, kLongestRestartDelay);
+
+  Report(*entry.log, entry.info.name, LogLevel::kError,
+         fmt::format("version {} died, and restarts in {}: {}: {}", entry.info.version,
+                     FormatDuration(delay), ErrorKindName(failure.kind), failure.message));
+  if (!failure.traceback.empty()) entry.log->Add(LogLine{LogLevel::kError, failure.traceback});
+  ++entry.info.restarts;
+  // It is kept for long and listed by the thousand.
+  if (failure.packed_value.size() > kInlineBytes) std::string().swap(failure.packed_value);
+  entry.info.last_error = std::move(failure);
+
+  entry.restart_ticket = ++restart_tickets_;
+  keeper_.After(delay, [this, key = KeyOf(*entry.spec), ticket = entry.restart_ticket] {
+    const auto found = entries_.find(key);
+    if (stopping_ || found == entries_.end() || found->second.restart_ticket != ticket) return;
+    if (const std::shared_ptr<Run> run = Revive(found->second)) run->service->Load();
+  });
+}
+
+Services::Entry* Services::EntryOf(const Run& run) {
+  const auto entry = entries_.find(run.key);
+  return entry != entries_.end() && entry->second.run.get() == &run ? &entry->second : nullptr;
+}
+
+ServiceInfo Services::InfoOf(const Entry& entry) {
+  ServiceInfo info = entry.info;
+  info.state = "restarting";
+  if (!entry.run) return info;
+  info.counts = entry.run->service->counts();
+  if (entry.run->end) return info;
+  info.state = entry.run->loaded ? "running" : "loading";
+  info.id = entry.run->service->script()->id();
+  return info;
+}
+
+}  // namespace luad::server

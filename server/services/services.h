@@ -1,0 +1,104 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <stop_token>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "luad/runtime.h"
+#include "server/events/event_log.h"
+#include "server/events/transcript.h"
+#include "server/limits.h"
+#include "server/state/tables.h"
+
+namespace luad::server {
+
+// Deploys, stores and restarts services. Calls do not pass through here. Memory changes only when a
+// commit is done, and in the order of the commits, so the two always agree. It is for the keeper's
+// thread.
+class Services {
+ public:
+  // Exactly one of `service` and `failure` is set.
+  struct Deployed {
+    std::optional<ServiceInfo> service;
+    std::optional<Failure> failure;
+    Transcript transcript;
+  };
+
+  struct Page {
+    std::vector<ServiceInfo> services;
+    bool more = false;
+  };
+
+  Services(Keeper& keeper, Runtime& runtime, const KeepLimits& limits, size_t transcript_bytes)
+      : keeper_(keeper), runtime_(runtime), limits_(limits), transcript_bytes_(transcript_bytes) {}
+
+  // Starts what an earlier daemon stored. From its return on, calls to these wait for them to load.
+  void Recover(std::vector<tables::StoredService> stored, const ScriptLimits& ceilings);
+
+  // If `left` stops before the version has loaded, nothing changes.
+  void Deploy(ServiceSpec spec, const std::stop_token& left, Done<Deployed> done);
+  void Undeploy(const Key& key, Done<std::monostate> done);
+  // Up to `count` of those whose names follow `after`.
+  [[nodiscard]] Page List(const Key& after, size_t count) const;
+
+  // By the service's name. Null if there is none.
+  [[nodiscard]] std::shared_ptr<EventLog> LogOf(const Key& key) const;
+  // The same, but NOT_FOUND, or UNAVAILABLE while it waits to restart.
+  [[nodiscard]] absl::StatusOr<std::shared_ptr<Script>> ScriptOf(const Key& key) const;
+  // Completes `info` if its id is that of a service's script.
+  void Describe(ScriptInfo& info) const;
+
+  // From now on nothing restarts.
+  void Interrupt() { stopping_ = true; }
+  // Tries once more to store what waits.
+  void Sync();
+
+ private:
+  struct Run;
+
+  // A deployed service.
+  struct Entry {
+    std::shared_ptr<const ServiceSpec> spec;
+    std::shared_ptr<EventLog> log;
+    // The run that has the name, also after it has died. Null if none could be made.
+    std::shared_ptr<Run> run;
+    // All but what the run knows.
+    ServiceInfo info;
+    Duration restart_delay = kFirstRestartDelay;
+    uint64_t restart_ticket = 0;  // Of the timer that is to restart it.
+  };
+
+  [[nodiscard]] absl::Status CheckRoom(const Key& key) const;
+  absl::StatusOr<std::shared_ptr<Run>> CreateRun(const ServiceSpec& spec);
+  void OnLoaded(const std::shared_ptr<Run>& run, std::vector<std::string> functions);
+  void OnEnded(const std::shared_ptr<Run>& run, std::optional<Failure> failure);
+  void Commit(const std::shared_ptr<Run>& run);
+  void EndDeploy(Run& run, absl::StatusOr<Deployed> result);
+
+  Entry& Install(std::shared_ptr<const ServiceSpec> spec, uint64_t version,
+                 WallClock::time_point deployed);
+  Transcript Publish(Entry& entry, std::shared_ptr<Run> run);
+  // Publishes a new run, for the caller to load. Null if it cannot, and then it tries again later.
+  std::shared_ptr<Run> Revive(Entry& entry);
+  void OnDeath(Entry& entry, Failure failure);
+
+  [[nodiscard]] Entry* EntryOf(const Run& run);
+  static ServiceInfo InfoOf(const Entry& entry);
+
+  Keeper& keeper_;
+  Runtime& runtime_;
+  const KeepLimits limits_;
+  const size_t transcript_bytes_;
+  std::map<Key, Entry> entries_;
+  std::map<std::string, std::shared_ptr<Run>> runs_;  // Those that have not ended, by id.
+  std::multiset<Key> deploying_;
+  uint64_t restart_tickets_ = 0;
+  bool stopping_ = false;
+};
+
+}  // namespace luad::server
