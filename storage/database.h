@@ -34,7 +34,8 @@ class Database {
   // Runs at most once, inside a transaction, which it must not end.
   using Work = std::function<absl::Status(Connection&)>;
   // Runs exactly once, on one of the database's threads, and never inside Read or Write. It may
-  // queue more work, but must not block, nor let go of the last pointer to the database. May be null.
+  // queue more work, but must not block, nor let go of the last pointer to the database. May be
+  // null.
   using Done = std::function<void(absl::Status)>;
 
   // Opens the database in `folder`, or makes it. A file that is not ours, is corrupt or has a newer

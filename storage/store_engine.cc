@@ -14,6 +14,9 @@ using Guard = StoreEngine::Guard;
 // A batch takes no further write once it has this much. A small write counts as a few hundred
 // bytes.
 constexpr size_t kBatchBytes = 4 * kMiB;
+// Past this many writes, the sync is the smaller part of a commit, and waiting for more is a loss.
+constexpr size_t kMostGathered = 256;
+constexpr Duration kLongestGathering = std::chrono::milliseconds(1);
 
 size_t Footprint(const PendingWrite& write) {
   return sizeof(PendingWrite) + sizeof(KeyState) + write.key.key.size() + write.record.size();
@@ -173,6 +176,7 @@ void StoreEngine::Stage(std::list<PendingWrite>& writes) {
   }
   staged_.splice(staged_.end(), writes);
   if (!std::exchange(batch_queued_, true)) QueueBatch();
+  if (staged_.size() >= expected_writes_) gathered_.notify_one();
 }
 
 // The batch is chosen only when the database gets to it, so that it is as large as it can be.
@@ -185,7 +189,17 @@ void StoreEngine::QueueBatch() {
       [this](const absl::Status& status) { SettleBatch(status); });
 }
 
+// Writers who have just been answered tend to write again at once. Without a moment's wait for
+// them, they would split into two groups that take turns, and each write would take two commits'
+// time.
+void StoreEngine::Gather(Guard& guard) {
+  gathered_.wait_until(guard.lock_, gather_until_, [this] {
+    return staged_.size() >= expected_writes_ || queued_bytes_ >= kBatchBytes;
+  });
+}
+
 void StoreEngine::TakeBatch(Guard& /*guard*/) {
+  batch_start_ = std::chrono::steady_clock::now();
   for (size_t bytes = 0; bytes < kBatchBytes && !staged_.empty();) {
     bytes += Footprint(staged_.front());
     batch_.splice(batch_.end(), staged_, staged_.begin());
@@ -195,6 +209,7 @@ void StoreEngine::TakeBatch(Guard& /*guard*/) {
 void StoreEngine::WriteBatch(Connection& db) {
   {
     Guard guard(*this);
+    Gather(guard);
     TakeBatch(guard);
   }
   absl::flat_hash_map<const KeyState*, absl::InlinedVector<PendingWrite*, 1>> by_key;
@@ -231,6 +246,9 @@ void StoreEngine::SettleBatch(const absl::Status& status) {
   }
   sweeper_.Expect(first_expiry);
   FailDependents();
+  const auto now = std::chrono::steady_clock::now();
+  gather_until_ = now + std::min<Duration>((now - batch_start_) / 2, kLongestGathering);
+  expected_writes_ = std::min(staged_.size() + batch_.size(), kMostGathered);
   Retire(guard, batch_);
 
   ++batch_number_;

@@ -7,6 +7,8 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
+#include <condition_variable>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -49,6 +51,8 @@ class StoreEngine {
     void End(Accessor& accessor, const absl::Status& status);
 
    private:
+    friend class StoreEngine;
+
     std::unique_lock<std::mutex> lock_;
     absl::InlinedVector<Store::Listener*, 4> listeners_;
   };
@@ -73,6 +77,7 @@ class StoreEngine {
  private:
   void Stage(std::list<PendingWrite>& writes);
   void QueueBatch();
+  void Gather(Guard& guard);
   void TakeBatch(Guard& guard);
   void WriteBatch(Connection& db);
   void SettleBatch(const absl::Status& status);
@@ -92,6 +97,12 @@ class StoreEngine {
   int64_t batch_number_;
   // Pages that show the batch. They wait for it to settle, or a get could go back in time.
   std::vector<std::shared_ptr<PageRequest>> early_pages_;
+
+  // See Gather.
+  std::chrono::steady_clock::time_point batch_start_;
+  std::chrono::steady_clock::time_point gather_until_;
+  size_t expected_writes_ = 0;
+  std::condition_variable gathered_;
 
   StoreSweeper sweeper_;
 };

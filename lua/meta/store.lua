@@ -1,7 +1,7 @@
 ---@meta store
 
----Durable values, shared by the scripts of a namespace. Keys are any bytes, and times are in seconds.
----A write that has returned is on the disk. One that cannot be made raises.
+---Durable values, shared by the scripts of a namespace. Keys are any bytes, and times are in
+---seconds. A write that has returned is on the disk. One that cannot be made raises.
 ---@class storelib
 store = {}
 

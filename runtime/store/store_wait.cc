@@ -86,7 +86,8 @@ Store::Access* StoreWait::Open(lua_State* L, std::string_view key) {
 }
 
 std::string StoreWait::Describe() const {
-  return fmt::format("{} {}", purpose_, codec::DescribeKey(std::string_view(access_->key())).view());
+  return fmt::format("{} {}", purpose_,
+                     codec::DescribeKey(std::string_view(access_->key())).view());
 }
 
 size_t StoreWait::work_bytes() const { return fetched_bytes_ > 0 ? 0 : access_->record().size(); }

@@ -1,5 +1,5 @@
-// An update tries to lock its key until it has it, runs the function, and waits for the result to be
-// written. The wait owns the lock, so a task that is stopped anywhere lets go of it.
+// An update tries to lock its key until it has it, runs the function, and waits for the result to
+// be written. The wait owns the lock, so a task that is stopped anywhere lets go of it.
 
 #include "runtime/store/update.h"
 

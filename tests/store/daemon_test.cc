@@ -58,7 +58,8 @@ TEST(StoreDaemon, KeepsEveryAcknowledgedWriteThroughKills) {
     std::istringstream dump(Eval(daemon, kDump));
     std::set<std::string> kept;
     while (dump >> key) kept.insert(key);
-    for (const auto& [count, written] : acknowledged) ASSERT_TRUE(kept.contains(written)) << written;
+    for (const auto& [count, written] : acknowledged)
+      ASSERT_TRUE(kept.contains(written)) << written;
     EXPECT_GE(std::stoll(key), acknowledged.rbegin()->first);
     // Each increment follows a write of its own.
     EXPECT_LT(std::stoull(key), kept.size());

@@ -1,5 +1,5 @@
--- Tasks in several VMs work at random. Each has keys of its own, which it checks against a table, and
--- all add to a few shared counters, where no number may be given out twice or skipped.
+-- Tasks in several VMs work at random. Each has keys of its own, which it checks against a table,
+-- and all add to a few shared counters, where no number may be given out twice or skipped.
 
 local check = require "check"
 
@@ -55,7 +55,9 @@ local function work(seed, counters)
         assert(store.get(key) >= number)
         numbers[#numbers + 1] = { key, number }
       end,
-      function() check.raises("no", store.update, "counter" .. random(counters), function() error("no") end) end,
+      function()
+        check.raises("no", store.update, "counter" .. random(counters), function() error("no") end)
+      end,
       function()
         local key, scanned = store.scan("counter")()
         assert(not key or store.get(key) >= scanned, "a get went back in time")

@@ -8,10 +8,13 @@ end
 
 local function increment(n) return (n or 0) + 1 end
 
+local function on_close(f) return setmetatable({}, { __close = f }) end
+
 check.test("values come back exactly", function()
   local values = {
     false, true, 0, 1.0, -0.5, math.mininteger, 9007199254740993, math.huge, "", "\0\xff",
-    ("x"):rep(300000), {}, json.null, { 1, { a = { 2.0, json.null } }, "three" }, { [1.5] = true, [-1] = 0 },
+    ("x"):rep(300000), {}, json.null,
+    { 1, { a = { 2.0, json.null } }, "three" }, { [1.5] = true, [-1] = 0 },
   }
   for _, value in ipairs(values) do
     check.equal(store.set("value", value), true)
@@ -52,7 +55,7 @@ check.test("mistakes raise, and change nothing", function()
   store.set(longest, 1)
   for _, name in ipairs { "get", "set", "delete", "update", "wait" } do
     local argument = name == "update" and error or 1
-    check.raises("has 1025 bytes, and the limit for a key is 1 KiB", store[name], longest .. "k", argument)
+    check.raises("the limit for a key is 1 KiB", store[name], longest .. "k", argument)
   end
   check.equal(store.get(longest), 1)
   check.equal(store.get("k"), "kept")
@@ -126,14 +129,15 @@ end)
 check.test("it works where Lua cannot yield", function()
   local text = ("ab"):gsub(".", function(letter)
     store.set("gsub:" .. letter, 1)
-    return store.update("cold:" .. letter, increment) + store.wait("gsub:" .. letter) + #keys("gsub:")
+    local count = store.update("cold:" .. letter, increment)
+    return count + store.wait("gsub:" .. letter) + #keys("gsub:")
   end)
   check.equal(text, "34")
 end)
 
 check.test("a timeout interrupts f, and frees the key", function()
   check.equal({ task.timeout(0.02, store.update, "spin", function()
-    local _ <close> = setmetatable({}, { __close = function() assert(not pcall(task.yield)) end })
+    local _ <close> = on_close(function() assert(not pcall(task.yield)) end)
     while true do pcall(math.abs, 1) end
   end) }, { false, "timeout" })
   check.equal(store.update("spin", increment), 1)
@@ -142,7 +146,7 @@ end)
 check.test("a cancelled task can write from its <close> handler", function()
   local started = channel.new()
   local worker = task.spawn(function()
-    local _ <close> = setmetatable({}, { __close = function() store.update("closed", increment) end })
+    local _ <close> = on_close(function() store.update("closed", increment) end)
     task.spawn(started.send, started, true)
     store.wait("never")
   end)

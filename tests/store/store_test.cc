@@ -184,9 +184,9 @@ TEST_F(StoreTest, LimitsFreeTheKey) {
 
 TEST_F(StoreTest, ATaskThatCannotRunIsNotGivenTheKey) {
   const auto holder = StartHolder();
-  const auto busy = Start(
-      "task.spawn(store.update, 'k', error) task.yield() print('busy') while true do end",
-      {.cpu = 100s});
+  const auto busy =
+      Start("task.spawn(store.update, 'k', error) task.yield() print('busy') while true do end",
+            {.cpu = 100s});
   EXPECT_TRUE(busy->WaitForOutput("busy"));
   holder->script->Stop({ErrorKind::kCancelled, "enough"});
   EXPECT_EQ(Transcript("print(store.update('k', function() return 1 end))"), "1\n");
