@@ -50,7 +50,7 @@ class HttpWait final : public Wait, private HttpObserver {
 
   bool Start() {
     request().script = &script();
-    request().name_space = script().spec().name_space;
+    request().name_space = script().name_space();
     auto started = client_.Start(request(), *this);
     if (!started.ok()) state_->result = started.status();
     transfer_ = std::move(started).value_or(nullptr);

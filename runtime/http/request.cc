@@ -60,6 +60,11 @@ absl::StatusOr<Request> Request::From(const HttpRequest& given, const HttpLimits
   return request;
 }
 
+bool Request::idempotent() const {
+  constexpr std::array kMethods = {"GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"};
+  return std::ranges::count(kMethods, method_) != 0;
+}
+
 absl::Status Request::SetMethod(std::string_view method) {
   constexpr size_t kMostBytes = 32;
   if (method.size() > kMostBytes || !IsToken(method)) {

@@ -13,7 +13,18 @@ namespace {
 constexpr size_t kTransferBytes = 32 * kKiB;
 constexpr size_t kTlsBytes = 64 * kKiB;
 
+// Each read costs two system calls. Only a body that is paid for ever touches the far end.
+constexpr long kReadBytes = 64 * kKiB;
+
 constexpr const char* kNoMemory = "there is no memory for the request";
+
+// libcurl sends any request again if a kept connection closes without an answer, though the server
+// may well have acted on it.
+int SendOnce(void* sent, char* /*remote_address*/, char* /*local_address*/, int /*remote_port*/,
+             int /*local_port*/) {
+  return std::exchange(*static_cast<bool*>(sent), true) ? CURL_PREREQFUNC_ABORT
+                                                        : CURL_PREREQFUNC_OK;
+}
 
 }  // namespace
 
@@ -88,11 +99,16 @@ void Transfer::Send(const std::string& addresses) {
     hop.addresses.reset(curl_slist_append(nullptr, entry.c_str()));
     curl_easy_setopt(handle, CURLOPT_RESOLVE, hop.addresses.get());
   }
+  if (!request_->idempotent()) {
+    curl_easy_setopt(handle, CURLOPT_PREREQFUNCTION, SendOnce);
+    curl_easy_setopt(handle, CURLOPT_PREREQDATA, &hop.sent);
+  }
   // Redirects, netrc and cookies are off by default, but the environment's proxy is not.
   curl_easy_setopt(handle, CURLOPT_PROXY, "");
   curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https");
   // With a connection to itself, no script's request can hold up or break another's.
   curl_easy_setopt(handle, CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
+  curl_easy_setopt(handle, CURLOPT_BUFFERSIZE, kReadBytes);
   curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(handle, CURLOPT_TCP_KEEPALIVE, 1L);
   curl_easy_setopt(handle, CURLOPT_USERAGENT, "luad/" LUAD_VERSION);
@@ -122,6 +138,7 @@ void Transfer::OnFinished(CURLcode code) {
 std::string Transfer::Explain(CURLcode code) const {
   if (!hop_->reader.refusal().empty()) return hop_->reader.refusal();
   if (code == CURLE_PEER_FAILED_VERIFICATION) return hop_->error.data();
+  if (code == CURLE_ABORTED_BY_CALLBACK) return "the connection closed without an answer";
   long error = 0;
   curl_easy_getinfo(hop_->handle.get(), CURLINFO_OS_ERRNO, &error);
   if (error == 0) return curl_easy_strerror(code);

@@ -62,6 +62,7 @@ class Transfer final : public HttpTransfer,
     Owned<CURL, curl_easy_cleanup> handle{curl_easy_init()};
     ResponseReader reader;
     Connections::Lane* lane = nullptr;
+    bool sent = false;
   };
 
   void Begin();

@@ -159,9 +159,19 @@ TEST_F(HttpConnection, IsKeptOnlyWithinTheLimit) {
 }
 
 TEST_F(HttpConnection, IsReplacedIfTheServerHasClosedIt) {
-  EXPECT_EQ(Eval(R"(
-    for _ = 1, 2 do try(http.post, url .. "/raw", "HTTP/1.1 200 -\r\nContent-Length: 1\r\n\r\na") end)"),
-            "200 a\n200 a\n");
+  for (int round = 1; round <= 2; ++round) {
+    EXPECT_EQ(Eval(R"(try(http.post, url .. "/raw", "HTTP/1.1 204 -\r\n\r\n"))"), "204 \n");
+    EXPECT_TRUE(server.Await(&Counts::closed, round));
+  }
+}
+
+TEST_F(HttpConnection, ThatClosesUnansweredNeverRepeatsAPost) {
+  EXPECT_EQ(Eval("http.get(url) try(http.post, url .. '/raw', '')"),
+            "failed: http://127.0.0.1:SERVER: the connection closed without an answer\n");
+  EXPECT_EQ(server.counts().requests, 2);
+  // A GET has a second try.
+  EXPECT_THAT(Eval("http.get(url) try(http.get, url .. '/raw')"), HasSubstr("failed: "));
+  EXPECT_EQ(server.counts().requests, 5);
 }
 
 // Scripts find `server` by the name localhost in `named`.
