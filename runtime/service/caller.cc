@@ -90,7 +90,11 @@ void RoutingCaller::Route(std::span<const ServiceCall> calls, std::vector<Answer
 
 absl::Status RoutingCaller::Submit(const Desks& desks, std::span<const ServiceCall> calls,
                                    std::vector<Answer>& refused) {
-  const auto& desk = *std::ranges::min_element(desks, {}, &Desk::calls_in_flight);
+  // Copies that are equally busy take turns.
+  const auto& desk = *std::ranges::min_element(desks, {}, [](const std::shared_ptr<Desk>& copy) {
+    const CallCounts counts = copy->counts();
+    return std::pair(counts.in_flight, counts.answered);
+  });
   auto batch = std::make_shared<Batch>(shared_from_this(), desk);
   batch->requests.reserve(calls.size());
   batch->bytes = sizeof(Batch);

@@ -35,7 +35,6 @@ class Desk : public Employer, public std::enable_shared_from_this<Desk> {
 
   // Thread-safe.
   [[nodiscard]] CallCounts counts() const { return {answered_, failed_, in_flight_}; }
-  [[nodiscard]] uint64_t calls_in_flight() const { return in_flight_; }
   [[nodiscard]] const std::string& service() const { return service_; }
   [[nodiscard]] bool is_service() const { return !service_.empty(); }
   [[nodiscard]] std::string_view noun() const { return is_service() ? "the call" : "the line"; }

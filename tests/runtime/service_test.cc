@@ -339,16 +339,18 @@ TEST_F(ServiceTest, RetiringAnOldVersionLeavesTheNewOne) {
   EXPECT_EQ(current.run->kind(), "ok");
 }
 
-TEST_F(ServiceTest, WorkersAreCopiesWithStateOfTheirOwn) {
+TEST_F(ServiceTest, WorkersAreCopiesThatShareTheCalls) {
   workers = 3;
-  const Deployed deployed = Deploy(
-      "local me = math.random(0) return {me = function() "
-      "channel.open('gate'):recv() return me end}");
+  const Deployed deployed = Deploy(R"(
+    local me = math.random(0)
+    return {me = function() return me end, hold = function() task.sleep(60) end})");
   EXPECT_EQ(deployed.run->script->Status().value().workers, 3);
-  Client client = Connect();
-  client.caller->Send(std::vector<ServiceCall>(3, {{}, "s", "me", ""}));
-  EXPECT_EQ(Transcript("channel.open('gate'):close()"), "");
-  EXPECT_EQ((std::set{client.Next(), client.Next(), client.Next()}).size(), 3);
+  const auto copies_seen = [this] {
+    return std::set{Call("me"), Call("me"), Call("me"), Call("me")}.size();
+  };
+  EXPECT_EQ(copies_seen(), 3);
+  Connect().caller->Send(std::vector<ServiceCall>(2, {{}, "s", "hold", ""}));
+  EXPECT_EQ(copies_seen(), 1);
 }
 
 TEST_F(ServiceTest, OneCopyThatFailsToLoadFailsAll) {
