@@ -210,6 +210,7 @@ SettingGroup HttpSettings(HttpOptions& http) {
               Size("max-http-headers", limits.header_bytes, "Its headers"),
               Count("max-http-redirects", limits.redirects, "Redirects that a request follows"),
               Count("keep-http-connections", limits.kept_connections, "Idle connections kept open"),
+              Time("keep-http-connections-for", limits.keep_alive, "For how long they are"),
           }};
 }
 

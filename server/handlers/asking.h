@@ -43,9 +43,10 @@ class AskingHandler : public Handler {
         result.ok() ? answer(*std::move(result)) : call->Finish(result.status());
       });
     };
-    host_.keeper.Post([question = std::move(question), done = std::move(done)]() mutable {
-      question(std::move(done));
-    });
+    host_.keeper.Post(
+        [question = std::move(question), done = std::move(done), left = left()]() mutable {
+          if (!left.stop_requested()) question(std::move(done));
+        });
   }
 
   static Key KeyOf(const std::string& name) { return {std::string(kDefaultNamespace), name}; }

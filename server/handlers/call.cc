@@ -258,8 +258,9 @@ class CallStreamHandler final : public Handler,
 
   size_t in_flight_ = 0;  // Calls from their start until their answer is written.
   size_t argument_bytes_ = 0;
-  // How many calls may be in flight: as many as fill kStreamBytes with answers like the latest.
-  size_t window_ = 128;
+  // How many calls may be in flight: as many as fill kStreamBytes with answers like the latest,
+  // and at first as many as could lose no answer.
+  size_t window_ = kStreamUnsentBytes / ValueLimits().bytes;
   bool backed_up_ = false;
   bool widening_ = false;
   bool reading_ = true;

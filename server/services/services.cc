@@ -53,8 +53,8 @@ void Services::Recover(std::vector<tables::StoredService> stored, const ScriptLi
   for (auto& [spec, version, deployed] : stored) {
     LowerTo(ceilings, spec.script.limits);
     Entry& entry = Install(std::make_shared<ServiceSpec>(std::move(spec)), version, deployed);
-    Report(*entry.log, entry.info.name, LogLevel::kInfo,
-           fmt::format("starting version {} with the daemon", version));
+    entry.log->Add(
+        LogLine{LogLevel::kInfo, fmt::format("starting version {} with the daemon", version)});
     if (auto run = Revive(entry)) runs.push_back(std::move(run));
   }
   // Only now, since one may call another as it loads.

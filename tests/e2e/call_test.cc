@@ -26,6 +26,7 @@ constexpr const char* kService = R"(
     made = function() return made end,
     size = function(s) task.sleep(0.01) return #s end,
     wait = function() waiting = waiting + 1 gate:recv() end,
+    make_later = function(bytes) gate:recv() return ("x"):rep(bytes) end,
     open = function() gate:close() return waiting end,
     hang = function()
       local _ <close> = setmetatable({}, {__close = function() channel.open("fate"):send(1) end})
@@ -165,6 +166,31 @@ TEST_F(Calls, AClientThatDoesNotReadHoldsUpItsOwnCalls) {
       ++answered;
     }
   }
+  EXPECT_EQ(stream.Finish(), absl::OkStatus());
+}
+
+TEST_F(Calls, AnswersThatPileUpUnreadAreDroppedWithAnError) {
+  constexpr int kCalls = 40;
+  const auto in_flight = [&] { return api_.ListServices().services(0).calls_in_flight(); };
+  api_.Deploy("s", kService, R"({"limits": {"memory": 500000000}})");
+  RpcCall stream = api_.Open("CallStream");
+  Send(stream, CallOf("s", "make_later", R"({"args": [10000000], "packed": true})"), kCalls);
+  stream.EndWrites();
+  EXPECT_TRUE(Eventually([&] { return in_flight() == kCalls; }));
+  Must(api_.Call("s", "open"));
+  EXPECT_TRUE(Eventually([&] { return in_flight() == 0; }));
+
+  int dropped = 0;
+  for (int answered = 0; answered < kCalls;) {
+    const auto batch = Next<v1::CallStreamResponse>(stream);
+    answered += batch.answers_size();
+    for (const auto& answer : batch.answers()) {
+      if (answer.packed_results().size() > 10'000'000) continue;
+      EXPECT_THAT(answer.error().message(), HasSubstr("256 MiB of answers wait"));
+      ++dropped;
+    }
+  }
+  EXPECT_NEAR(dropped, 11, 3);
   EXPECT_EQ(stream.Finish(), absl::OkStatus());
 }
 
