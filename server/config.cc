@@ -303,7 +303,8 @@ absl::StatusOr<Config> LoadConfig(int argc, const char* const* argv) {
   const absl::StatusOr<SettingsResult> read =
       ApplySettings({DaemonSettings(config), ScriptSettings(config.limits),
                      SharedSettings(config.runtime.limits, config.limits),
-                     KeepSettings(config.keep, config.runtime.limits), StoreSettings(config.store), HttpSettings(config.http)},
+                     KeepSettings(config.keep, config.runtime.limits), StoreSettings(config.store),
+                     HttpSettings(config.http)},
                     argc, argv);
   if (!read.ok()) return read.status();
   config.text_to_print = read->text_to_print;

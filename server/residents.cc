@@ -8,8 +8,8 @@ Residents::Residents(Keeper& keeper, Runtime& runtime, const Config& config)
     : jobs_(keeper, runtime, config.keep, config.runtime.limits.scripts),
       services_(keeper, runtime, config.keep, config.limits.output_bytes),
       directory_(keeper, runtime, jobs_, services_),
-      host_{runtime, config.limits, config.runtime.limits.value, keeper,
-            jobs_,   services_,     directory_} {}
+      host_{runtime,   config.limits, config.runtime.limits.value, keeper, jobs_,
+            services_, directory_} {}
 
 absl::Status Residents::Recover(storage::Database& database) {
   std::vector<tables::StoredService> services;

@@ -65,15 +65,13 @@ class CancelHandler final : public HandlerOf<v1::CancelRequest, AskingHandler> {
   using HandlerOf::HandlerOf;
 
   absl::Status OnRequest(v1::CancelRequest& request) override {
-    Ask<std::string_view>(
-        [&directory = host().directory, key = KeyOf(request.id()), left = left()](auto done) {
-          directory.Cancel(key, left, std::move(done));
-        },
-        [this](std::string_view state) {
-          v1::CancelResponse reply;
-          reply.set_state(std::string(state));
-          call().Reply(reply);
-        });
+    Ask<std::string_view>([&directory = host().directory, key = KeyOf(request.id()), left = left()](
+                              auto done) { directory.Cancel(key, left, std::move(done)); },
+                          [this](std::string_view state) {
+                            v1::CancelResponse reply;
+                            reply.set_state(std::string(state));
+                            call().Reply(reply);
+                          });
     return absl::OkStatus();
   }
 };
@@ -83,17 +81,16 @@ class InspectHandler final : public HandlerOf<v1::InspectRequest, AskingHandler>
   using HandlerOf::HandlerOf;
 
   absl::Status OnRequest(v1::InspectRequest& request) override {
-    Ask<Directory::Inspected>(
-        [&directory = host().directory, key = KeyOf(request.id())](auto done) {
-          directory.Inspect(key, std::move(done));
-        },
-        [this](const Directory::Inspected& script) {
-          Scratch<v1::InspectResponse> reply;
-          WriteInfo(script.info, *reply->mutable_info());
-          for (const auto& group : script.tasks.groups) WriteGroup(group, *reply->add_groups());
-          reply->set_omitted_tasks(script.tasks.omitted_tasks);
-          call().Reply(*reply);
-        });
+    Ask<Directory::Inspected>([&directory = host().directory, key = KeyOf(request.id())](
+                                  auto done) { directory.Inspect(key, std::move(done)); },
+                              [this](const Directory::Inspected& script) {
+                                Scratch<v1::InspectResponse> reply;
+                                WriteInfo(script.info, *reply->mutable_info());
+                                for (const auto& group : script.tasks.groups)
+                                  WriteGroup(group, *reply->add_groups());
+                                reply->set_omitted_tasks(script.tasks.omitted_tasks);
+                                call().Reply(*reply);
+                              });
     return absl::OkStatus();
   }
 };

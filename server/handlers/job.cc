@@ -44,13 +44,10 @@ class GetHandler final : public HandlerOf<v1::GetRequest, AskingHandler> {
   using HandlerOf::HandlerOf;
 
   absl::Status OnRequest(v1::GetRequest& request) override {
-    Ask<Jobs::Record>(
-        [&jobs = host().jobs, key = KeyOf(request.id())](auto done) {
-          jobs.Get(key, std::move(done));
-        },
-        [this, form = Form(request.packed(), host().limits)](const Jobs::Record& job) {
-          ReplyWithJob(*job, form, call());
-        });
+    Ask<Jobs::Record>([&jobs = host().jobs,
+                       key = KeyOf(request.id())](auto done) { jobs.Get(key, std::move(done)); },
+                      [this, form = Form(request.packed(), host().limits)](
+                          const Jobs::Record& job) { ReplyWithJob(*job, form, call()); });
     return absl::OkStatus();
   }
 };
@@ -93,14 +90,12 @@ class WatchHandler final : public HandlerOf<v1::WatchRequest, AskingHandler> {
                                        .follow = !request.no_follow(),
                                        .progress_only = request.progress_only(),
                                        .left = left()};
-    Ask<std::shared_ptr<Follower>>(
-        [&directory = host().directory, key = KeyOf(request.id()), options](auto done) {
-          done(directory.Follow(key, options));
-        },
-        [this](std::shared_ptr<Follower> follower) {
-          follower_ = std::move(follower);
-          OnWritten();
-        });
+    Ask<std::shared_ptr<Follower>>([&directory = host().directory, key = KeyOf(request.id()),
+                                    options](auto done) { done(directory.Follow(key, options)); },
+                                   [this](std::shared_ptr<Follower> follower) {
+                                     follower_ = std::move(follower);
+                                     OnWritten();
+                                   });
     return absl::OkStatus();
   }
 

@@ -49,7 +49,11 @@ Route HealthCheckRoute();
 Route HealthWatchRoute();
 
 inline std::vector<Route> AllRoutes(const Host* host) {
-  return {EvalRoute(host), RunRoute(host), CheckRoute(host), SendRoute(host), ReceiveRoute(host), DeployRoute(host), UndeployRoute(host), ListServicesRoute(host), CallRoute(host), CallStreamRoute(host), SubmitRoute(host), GetRoute(host), WaitRoute(host), WatchRoute(host), CancelRoute(host), ListRoute(host), InspectRoute(host), ReplRoute(host), HealthCheckRoute(), HealthWatchRoute()};
+  return {EvalRoute(host),    RunRoute(host),        CheckRoute(host),    SendRoute(host),
+          ReceiveRoute(host), DeployRoute(host),     UndeployRoute(host), ListServicesRoute(host),
+          CallRoute(host),    CallStreamRoute(host), SubmitRoute(host),   GetRoute(host),
+          WaitRoute(host),    WatchRoute(host),      CancelRoute(host),   ListRoute(host),
+          InspectRoute(host), ReplRoute(host),       HealthCheckRoute(),  HealthWatchRoute()};
 }
 
 }  // namespace luad::server

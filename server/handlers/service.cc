@@ -63,11 +63,9 @@ class UndeployHandler final : public HandlerOf<v1::UndeployRequest, ChangingHand
   using HandlerOf::HandlerOf;
 
   absl::Status OnRequest(v1::UndeployRequest& request) override {
-    Ask<std::monostate>(
-        [&services = host().services, key = KeyOf(request.name())](auto done) {
-          services.Undeploy(key, std::move(done));
-        },
-        [this](std::monostate) { call().Reply(v1::UndeployResponse()); });
+    Ask<std::monostate>([&services = host().services, key = KeyOf(request.name())](
+                            auto done) { services.Undeploy(key, std::move(done)); },
+                        [this](std::monostate) { call().Reply(v1::UndeployResponse()); });
     return absl::OkStatus();
   }
 };

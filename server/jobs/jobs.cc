@@ -73,8 +73,8 @@ void Jobs::Recover(std::vector<tables::UnfinishedJob> unfinished, const ScriptLi
       continue;
     }
     const uint32_t runs = ++job->record.runs;
-    job->log->Add(LogLine{LogLevel::kWarn,
-                          fmt::format("the daemon stopped; starting again (run {})", runs)});
+    job->log->Add(
+        LogLine{LogLevel::kWarn, fmt::format("the daemon stopped; starting again (run {})", runs)});
     // If this fails, the job's end stores the count.
     keeper_.Write(
         [job, runs](Connection& db) {

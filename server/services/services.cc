@@ -137,7 +137,9 @@ void Services::Describe(ScriptInfo& info) const {
   info.kind = "service";
   info.name = run.key.name;
   info.version = run.version;
-  info.state = current && run.loaded ? "running" : current || run.deploying ? "loading" : "draining";
+  info.state = current && run.loaded      ? "running"
+               : current || run.deploying ? "loading"
+                                          : "draining";
 }
 
 void Services::Sync() {

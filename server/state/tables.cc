@@ -13,12 +13,14 @@ using storage::Rows;
 constexpr int64_t kRemovalsAtOnce = 32;
 
 // The columns that ReadInfo reads.
-#define LUAD_JOB_INFO                                                                   \
+#define LUAD_JOB_INFO                                                                  \
   "id, name, submitted, ended, error_kind, cpu, elapsed, peak_memory, progress_done, " \
   "progress_total, runs"
 
 int64_t Number(uint64_t number) { return static_cast<int64_t>(number); }
-int64_t Nanoseconds(WallClock::time_point time) { return Duration(time.time_since_epoch()).count(); }
+int64_t Nanoseconds(WallClock::time_point time) {
+  return Duration(time.time_since_epoch()).count();
+}
 
 WallClock::time_point TimeAt(const Rows& rows, int column) {
   return WallClock::time_point(
@@ -232,9 +234,9 @@ void FinishJob(Connection& db, const Key& job, const JobRecord& record, size_t k
   const std::optional<Failure>& failure = outcome.failure;
   const std::optional<Progress>& progress = record.info.progress;
   const int64_t end_number =
-      1 + db.QueryInteger(
-              "SELECT max(end_number) FROM jobs WHERE namespace = ? AND ended IS NOT NULL",
-              {job.name_space});
+      1 +
+      db.QueryInteger("SELECT max(end_number) FROM jobs WHERE namespace = ? AND ended IS NOT NULL",
+                      {job.name_space});
   db.Execute(
       "UPDATE jobs SET runs = ?, ended = ?, end_number = ?, error_kind = ?, cpu = ?, elapsed = ?, "
       "peak_memory = ?, progress_done = ?, progress_total = ? WHERE namespace = ? AND id = ?",
@@ -249,9 +251,10 @@ void FinishJob(Connection& db, const Key& job, const JobRecord& record, size_t k
              {job.name_space, job.name, Blob{failure ? error.packed_value : outcome.packed_results},
               Blob{error.message}, Blob{error.traceback}});
   ForgetSource(db, job);
-  RemoveJobs(db, db.Query("SELECT namespace, id FROM jobs WHERE namespace = ? AND ended IS NOT NULL "
-                          "AND end_number <= ? ORDER BY end_number LIMIT ?",
-                          {job.name_space, end_number - Number(kept_jobs), kRemovalsAtOnce}));
+  RemoveJobs(db,
+             db.Query("SELECT namespace, id FROM jobs WHERE namespace = ? AND ended IS NOT NULL "
+                      "AND end_number <= ? ORDER BY end_number LIMIT ?",
+                      {job.name_space, end_number - Number(kept_jobs), kRemovalsAtOnce}));
 }
 
 void RemoveJob(Connection& db, const Key& job) {

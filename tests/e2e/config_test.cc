@@ -78,8 +78,8 @@ TEST(Config, TheDaemonsLimitsApply) {
 }
 
 TEST(Config, JobsAndServicesHaveDefaultsOfTheirOwnWhichFollowTheCeilings) {
-  const Api api({.flags = {"--max-cpu", "60ms", "--max-memory", "2MiB", "--default-call-cpu", "40ms",
-                           "--default-load-timeout", "500ms"}});
+  const Api api({.flags = {"--max-cpu", "60ms", "--max-memory", "2MiB", "--default-call-cpu",
+                           "40ms", "--default-load-timeout", "500ms"}});
   EXPECT_THAT(Must(api.Wait(api.Submit("while true do end"))).error().message(), HasSubstr("60ms"));
   EXPECT_THAT(Must(api.Wait(api.Submit("return #('x'):rep(1e7)"))).error().message(),
               HasSubstr("2 MiB"));

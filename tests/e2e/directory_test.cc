@@ -107,7 +107,8 @@ TEST(Inspect, GroupsTheTasksOfABusyJob) {
 TEST(Inspect, FindsAServiceByName) {
   const Api api;
   const std::string id =
-      api.Deploy("s", "return {hang = function() channel.open('running'):send(1) task.sleep(60) end}")
+      api.Deploy("s",
+                 "return {hang = function() channel.open('running'):send(1) task.sleep(60) end}")
           .id();
   const RpcCall call = api.Start("Call", CallOf("s", "hang"));
   api.AwaitSignal("running");

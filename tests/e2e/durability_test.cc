@@ -142,8 +142,8 @@ TEST(Durability, NothingAcknowledgedIsLostInRepeatedKills) {
     auto restarting = std::async(std::launch::async, submit, true);
     auto deployer = std::async(std::launch::async, [&] {
       for (;; ++version) {
-        const auto reply = api.TryDeploy(
-            Version("s", "return {get = function() return " + std::to_string(version + 1) + " end}"));
+        const auto reply = api.TryDeploy(Version(
+            "s", "return {get = function() return " + std::to_string(version + 1) + " end}"));
         if (!reply.ok()) return;
         EXPECT_EQ(reply->service().version(), version + 1);
       }

@@ -94,8 +94,8 @@ TEST(Job, BadRequestsAreRefusedAndLeaveNothing) {
 
 TEST(Job, WatchNumbersItsEventsAndResumes) {
   const Api api;
-  const std::string id = api.Submit(
-      "print('a') log.warn('b') script.emit({c = 1}) script.progress(2, 2) return 5");
+  const std::string id =
+      api.Submit("print('a') log.warn('b') script.emit({c = 1}) script.progress(2, 2) return 5");
   Must(api.Wait(id));
   const auto events = api.Watch(id);
   ASSERT_EQ(events.size(), 5);
@@ -185,7 +185,9 @@ TEST(Job, OldOnesAreRemovedAlsoAcrossARestart) {
   Must(api.Wait(id));
   api.Restart({.flags = {"--keep-jobs-for", "300ms"}});
   const std::string running = api.Submit("task.sleep(60)");
-  const auto only_running_is_left = [&] { return api.List(R"({"all": true})").scripts_size() == 1; };
+  const auto only_running_is_left = [&] {
+    return api.List(R"({"all": true})").scripts_size() == 1;
+  };
   EXPECT_TRUE(Eventually(only_running_is_left));
   api.Submit("");
   EXPECT_TRUE(Eventually(only_running_is_left));

@@ -201,9 +201,10 @@ TEST(Service, AtTheStartCallsWaitForItToLoad) {
   api.Signal("permit");
   api.Deploy("z", "channel.open('permit'):recv() " + Giving(7));
   api.Deploy("a", "local n = service.call('z', 'get') return {get = function() return n + 1 end}");
-  const std::string job = api.Submit("local n = service.call('a', 'get') "
-                                     "channel.open('go'):recv() return n",
-                                     R"({"restart": true})");
+  const std::string job = api.Submit(
+      "local n = service.call('a', 'get') "
+      "channel.open('go'):recv() return n",
+      R"({"restart": true})");
   api.Restart();
   RpcCall early = api.Start("Call", CallOf("a", "get"));
   EXPECT_TRUE(Eventually([&] { return Only(api).calls_in_flight() == 2; }));
@@ -240,8 +241,8 @@ TEST(Service, ItsLogSpansVersionsAndRestartsAndEndsWithIt) {
 TEST(Service, ListsInPagesUpToItsLimit) {
   const Api api({.flags = {"--max-services", "3"}});
   for (const char* name : {"c", "a", "b"}) api.Deploy(name, Giving(1));
-  EXPECT_TRUE(Fails(api.TryDeploy(Version("d", Giving(1))), Code::kResourceExhausted,
-                    "--max-services"));
+  EXPECT_TRUE(
+      Fails(api.TryDeploy(Version("d", Giving(1))), Code::kResourceExhausted, "--max-services"));
   EXPECT_EQ(api.Deploy("a", Giving(1), R"({"workers": 2})").workers(), 2);
 
   const auto first = api.ListServices(R"({"pageSize": 2})");
