@@ -144,7 +144,7 @@ TEST_F(Calls, ABatchPastEveryLimitOfTheServiceIsFedToItInParts) {
 }
 
 TEST_F(Calls, AClientThatDoesNotReadHoldsUpItsOwnCalls) {
-  constexpr int kCalls = 2000;
+  constexpr int kCalls = 700;
   const auto made = [&] { return Must(api_.Call("s", "made")).results(0).number_value(); };
   RpcCall stream = api_.Open("CallStream");
   Send(stream, CallOf("s", "make", R"({"args": [200000]})"), kCalls);

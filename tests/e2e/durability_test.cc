@@ -177,11 +177,12 @@ TEST(FullDisk, ChangesAreRefusedAndWhatRunsIsUntouched) {
   api.Deploy("s", "return {get = function() print('called') return 1 end}");
   EXPECT_EQ(api.Logs("s"), "[info] version 1 is deployed\n");
   api.LimitFileSize(kFullDisk);
-  const absl::Status submitted = api.TrySubmit(Script("channel.open('ran'):send(1)")).status();
-  EXPECT_THAT(submitted.ToString(), HasSubstr("the job cannot be stored: "));
-  EXPECT_THAT(api.TryDeploy(Version("s", "return {get = print}")).status().ToString(),
-              HasSubstr("the service cannot be stored: "));
-  EXPECT_THAT(api.Undeploy("s").ToString(), HasSubstr("the service cannot be removed: "));
+  constexpr Code kFull = Code::kResourceExhausted;
+  EXPECT_TRUE(Fails(api.TrySubmit(Script("channel.open('ran'):send(1)")), kFull,
+                    "the job cannot be stored: the database cannot grow"));
+  EXPECT_TRUE(Fails(api.TryDeploy(Version("s", "return {get = print}")), kFull,
+                    "the service cannot be stored"));
+  EXPECT_TRUE(Fails(api.Undeploy("s"), kFull, "the service cannot be removed"));
   EXPECT_TRUE(Is(Must(api.Call("s", "get")), R"({"results": [1]})"));
   EXPECT_TRUE(Eventually([&] { return api.List(R"({"all": true})").scripts_size() == 1; }));
   EXPECT_FALSE(api.Receive(R"({"channel": "ran", "timeout": "0s"})").ok());
