@@ -99,8 +99,10 @@ class Client::Connection {
   absl::Status Follow(std::unique_ptr<grpc::ClientReader<Event>> (Stub::*method)(
                           grpc::ClientContext*, const Request&),
                       const Request& request,
-                      absl::FunctionRef<absl::Status(const Event&)> on_event) {
+                      absl::FunctionRef<absl::Status(const Event&)> on_event,
+                      absl::Time deadline = absl::InfiniteFuture()) {
     grpc::ClientContext context;
+    context.set_deadline(absl::ToChronoTime(deadline));
     Authorize(context);
     const auto stream = (stub_.*method)(&context, request);
     absl::Status handled;
@@ -212,8 +214,9 @@ absl::StatusOr<v1::Job> Client::Wait(const v1::WaitRequest& request) const {
   return connection_->Call(&Connection::Stub::Wait, request);
 }
 
-absl::Status Client::Watch(const v1::WatchRequest& request, WatchHandler on_event) const {
-  return connection_->Follow(&Connection::Stub::Watch, request, on_event);
+absl::Status Client::Watch(const v1::WatchRequest& request, WatchHandler on_event,
+                           absl::Time deadline) const {
+  return connection_->Follow(&Connection::Stub::Watch, request, on_event, deadline);
 }
 
 absl::StatusOr<v1::CancelResponse> Client::Cancel(const v1::CancelRequest& request) const {

@@ -8,6 +8,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "luad/v1/luad.pb.h"
 
 namespace luad::client {
@@ -79,7 +80,8 @@ class Client {
   [[nodiscard]] absl::StatusOr<v1::Job> Wait(const v1::WaitRequest& request) const;
   // Gives each event to `on_event` on the calling thread. An error from `on_event` ends the call,
   // but not the job, and is returned.
-  [[nodiscard]] absl::Status Watch(const v1::WatchRequest& request, WatchHandler on_event) const;
+  [[nodiscard]] absl::Status Watch(const v1::WatchRequest& request, WatchHandler on_event,
+                                   absl::Time deadline = absl::InfiniteFuture()) const;
   [[nodiscard]] absl::StatusOr<v1::CancelResponse> Cancel(const v1::CancelRequest& request) const;
   [[nodiscard]] absl::StatusOr<v1::ListResponse> List(const v1::ListRequest& request) const;
   [[nodiscard]] absl::StatusOr<v1::InspectResponse> Inspect(

@@ -6,7 +6,10 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
+#include <limits>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/time/time.h"
 #include "common/size.h"
 
@@ -27,6 +30,16 @@ uint64_t ReadSize(const std::string& flag, const std::string& text) {
   throw CLI::ValidationError(flag, fmt::format("'{}' is not a size such as 512KiB or 64MiB", text));
 }
 
+uint32_t ReadCount(const std::string& flag, const std::string& text) {
+  if (uint32_t count = 0; absl::SimpleAtoi(text, &count) && count > 0) return count;
+  throw CLI::ValidationError(flag, fmt::format("'{}' is not a whole number above 0", text));
+}
+
+// "-" and negative numbers do not.
+bool LooksLikeFlag(const std::string& word) {
+  return word.size() > 1 && word[0] == '-' && !absl::ascii_isdigit(word[1]);
+}
+
 }  // namespace
 
 struct CommandLine::Parser {
@@ -36,7 +49,29 @@ struct CommandLine::Parser {
     return app.add_option_function<std::string>(names, store, help)->type_name(type)->take_last();
   }
 
+  // CLI11 takes flags either everywhere or only before the first operand. This moves them there
+  // from among the first `operands_among_flags` operands.
+  [[nodiscard]] std::vector<std::string> FlagsFirst(const std::vector<std::string>& words) const {
+    std::vector<std::string> flags;
+    std::vector<std::string> operands;
+    auto word = words.begin();
+    while (word != words.end() && operands.size() < operands_among_flags) {
+      const std::string& next = *word++;
+      if (next == "--") break;
+      (LooksLikeFlag(next) ? flags : operands).push_back(next);
+      const CLI::Option* flag = LooksLikeFlag(next) ? app.get_option_no_throw(next) : nullptr;
+      if (flag == nullptr || flag->get_items_expected_max() == 0) continue;
+      if (word == words.end()) return flags;  // For CLI11 to say that the value is missing.
+      flags.push_back(*word++);
+    }
+    flags.emplace_back("--");
+    flags.insert(flags.end(), operands.begin(), operands.end());
+    flags.insert(flags.end(), word, words.end());
+    return flags;
+  }
+
   CLI::App app;
+  size_t operands_among_flags = 0;
   CLI::Option* rest = nullptr;
   std::vector<std::string>* rest_values = nullptr;
   bool wants_help = false;
@@ -90,12 +125,20 @@ void CommandLine::Size(const std::string& names, std::optional<uint64_t>& bytes,
                [names, &bytes](const std::string& text) { bytes = ReadSize(names, text); });
 }
 
+void CommandLine::Count(const std::string& names, std::optional<uint32_t>& value,
+                        const std::string& help) {
+  parser_->Add(names, "N", help,
+               [names, &value](const std::string& text) { value = ReadCount(names, text); });
+}
+
 void CommandLine::Operand(const std::string& name, std::string& value, const std::string& help) {
+  ++parser_->operands_among_flags;
   parser_->Add(name, "", help, [&value](const std::string& text) { value = text; })->required();
 }
 
 void CommandLine::Operand(const std::string& name, std::optional<std::string>& value,
                           const std::string& help) {
+  ++parser_->operands_among_flags;
   Text(name, "", value, help);
 }
 
@@ -109,11 +152,19 @@ void CommandLine::Rest(const std::string& name, std::vector<std::string>& values
   parser_->rest_values = &values;
 }
 
+void CommandLine::Operands(const std::string& name, std::vector<std::string>& values,
+                           const std::string& help) {
+  Rest(name, values, help);
+  parser_->operands_among_flags = std::numeric_limits<size_t>::max();
+}
+
 void CommandLine::Heading(const std::string& heading) {
   parser_->app.option_defaults()->group(heading);
 }
 
-absl::Status CommandLine::Parse(const std::vector<std::string>& words) {
+absl::Status CommandLine::Parse(const std::vector<std::string>& given) {
+  const std::vector<std::string> words =
+      parser_->rest == nullptr ? given : parser_->FlagsFirst(given);
   CLI::App& app = parser_->app;
   absl::Status status;
   try {
@@ -140,6 +191,11 @@ absl::Status CommandLine::Parse(const std::vector<std::string>& words) {
 }
 
 bool CommandLine::wants_help() const { return parser_->wants_help; }
+
+bool CommandLine::IsFlag(const std::string& word) const {
+  return LooksLikeFlag(word) &&
+         parser_->app.get_option_no_throw(word.substr(0, word.find('='))) != nullptr;
+}
 
 std::string CommandLine::Help() const { return parser_->app.help(); }
 

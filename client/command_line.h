@@ -34,18 +34,24 @@ class CommandLine {
   void Duration(const std::string& names, std::optional<std::chrono::nanoseconds>& value,
                 const std::string& help);
   void Size(const std::string& names, std::optional<uint64_t>& bytes, const std::string& help);
+  // A whole number above 0.
+  void Count(const std::string& names, std::optional<uint32_t>& value, const std::string& help);
 
   void Operand(const std::string& name, std::string& value, const std::string& help);
   void Operand(const std::string& name, std::optional<std::string>& value, const std::string& help);
-  // Whatever follows the other operands, untouched. Flags then end at the first operand.
+  // Whatever follows the other operands, untouched. Flags then end at the last of those.
   void Rest(const std::string& name, std::vector<std::string>& values, const std::string& help);
+  // Any number of further operands, with flags anywhere among them.
+  void Operands(const std::string& name, std::vector<std::string>& values, const std::string& help);
 
   // The heading under which the help lists the flags declared from now on.
   void Heading(const std::string& heading);
 
   // Call it once. After OK, wants_help() means that variables may be unfilled.
-  absl::Status Parse(const std::vector<std::string>& words);
+  absl::Status Parse(const std::vector<std::string>& given);
   [[nodiscard]] bool wants_help() const;
+  // Whether `word` is one of the declared flags, as in "--cpu" or "--cpu=1s".
+  [[nodiscard]] bool IsFlag(const std::string& word) const;
   [[nodiscard]] std::string Help() const;
 
  private:

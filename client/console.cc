@@ -1,6 +1,7 @@
 #include "client/console.h"
 
 #include <fmt/core.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 #include <utility>
 
 #include "client/text.h"
+#include "client/units.h"
 
 namespace luad::client {
 namespace {
@@ -26,6 +28,12 @@ bool Put(std::FILE* file, std::string_view bytes) {
 bool IsTerminal(std::FILE* file) {
   const char* type = std::getenv("TERM");
   return isatty(fileno(file)) == 1 && (type == nullptr || std::string_view(type) != "dumb");
+}
+
+int TerminalWidth(std::FILE* file) {
+  winsize size = {};
+  ioctl(fileno(file), TIOCGWINSZ, &size);
+  return size.ws_col > 0 ? size.ws_col : 80;
 }
 
 Console::Console(std::FILE* out, std::FILE* err)
@@ -53,7 +61,7 @@ absl::Status Console::WriteLine(std::string line) {
 
 void Console::Report(std::string_view text) {
   EraseBar();
-  if (out_is_terminal_ && err_is_terminal_ && std::exchange(mid_line_, false)) WriteError("\n");
+  EndSharedLine();
   WriteError(fmt::format("{}\n", text));
   DrawBar();
 }
@@ -62,7 +70,7 @@ void Console::Notice(std::string_view text) { Report(fmt::format("luactl: {}", P
 
 void Console::ShowProgress(double done, double total) {
   std::string text = fmt::format("{:.12g}", done);
-  const int percent = total > 0 ? static_cast<int>(std::clamp(done * 100 / total, 0.0, 100.0)) : 0;
+  const int percent = total > 0 ? Percent(done, total) : 0;
   if (total > 0) text += fmt::format("/{:.12g} ({}%)", total, percent);
 
   if (!err_is_terminal_) {
@@ -73,8 +81,15 @@ void Console::ShowProgress(double done, double total) {
     ReportProgress();
     return;
   }
-  const std::string filled(static_cast<size_t>(percent * kBarWidth / 100), '#');
-  bar_ = total > 0 ? fmt::format("[{:<{}}] {}", filled, kBarWidth, text) : "progress: " + text;
+  // A bar that wraps could not be erased, so on a narrow terminal it shrinks.
+  const int room = TerminalWidth(err_) - 1;
+  const int width = std::min(kBarWidth, room - static_cast<int>(text.size() + 3));
+  std::string bar = total > 0 ? text : "progress: " + text;
+  if (total > 0 && width > 0) {
+    const std::string filled(static_cast<size_t>(percent * width / 100), '#');
+    bar = fmt::format("[{:<{}}] {}", filled, width, text);
+  }
+  bar_ = bar.substr(0, static_cast<size_t>(room));
   DrawBar();
 }
 
@@ -82,6 +97,15 @@ void Console::EndProgress() {
   EraseBar();
   bar_.clear();
   ReportProgress();
+}
+
+void Console::MakeRoomForPrompt() {
+  EndProgress();
+  EndSharedLine();
+}
+
+void Console::EndSharedLine() {
+  if (out_is_terminal_ && err_is_terminal_ && std::exchange(mid_line_, false)) WriteError("\n");
 }
 
 void Console::DrawBar() {

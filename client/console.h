@@ -18,7 +18,10 @@ inline constexpr std::string_view kEraseLine = "\r\x1b[K";
 // Whether `file` is a terminal that understands kEraseLine.
 bool IsTerminal(std::FILE* file);
 
-// Everything is flushed as it is written. For one thread.
+// The terminal's width in columns, or 80 if it does not say.
+int TerminalWidth(std::FILE* file);
+
+// Everything is flushed as it is written. For one thread at a time.
 class Console {
  public:
   Console(std::FILE* out, std::FILE* err);
@@ -27,6 +30,8 @@ class Console {
   absl::Status Write(std::string_view bytes);
   // The same for a line of its own, even after output that did not end with a newline.
   absl::Status WriteLine(std::string line);
+  // Whether the last line of standard output is unfinished.
+  [[nodiscard]] bool mid_line() const { return mid_line_; }
 
   // Writes lines to standard error. `text` must be safe on a terminal and lack the last newline.
   void Report(std::string_view text);
@@ -38,7 +43,11 @@ class Console {
   // Removes the bar, or reports the last progress if it was held back.
   void EndProgress();
 
+  // Leaves the terminal's cursor at the start of an empty line.
+  void MakeRoomForPrompt();
+
  private:
+  void EndSharedLine();
   void DrawBar();
   void EraseBar();
   void ReportProgress();

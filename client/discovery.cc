@@ -26,12 +26,12 @@ std::optional<std::string> Variable(const char* name) {
   return value == nullptr ? std::nullopt : std::optional<std::string>(value);
 }
 
+fs::path PathVariable(const char* name) { return Variable(name).value_or(""); }
+
 fs::path DefaultDataDir() {
-  const auto path = [](const char* name) { return fs::path(Variable(name).value_or("")); };
-  if (fs::path folder = path("LUAD_DATA_DIR"); !folder.empty()) return folder;
-  if (const fs::path state = path("XDG_STATE_HOME"); !state.empty()) return state / "luad";
-  if (const fs::path home = path("HOME"); !home.empty()) return home / ".local/state/luad";
-  return {};
+  if (fs::path folder = PathVariable("LUAD_DATA_DIR"); !folder.empty()) return folder;
+  const fs::path state = StateHome();
+  return state.empty() ? state : state / "luad";
 }
 
 bool DaemonHoldsLock(const fs::path& data_dir) {
@@ -75,17 +75,7 @@ Target WithoutToken(std::string address, std::string_view reason) {
   return {std::move(address), "", fmt::format("{}; set LUAD_TOKEN or --token-file", reason)};
 }
 
-}  // namespace
-
-TargetHints WithEnvironment(TargetHints flags) {
-  if (!flags.address) flags.address = Variable("LUAD_ADDR");
-  flags.token = Variable("LUAD_TOKEN");
-  flags.data_dir = DefaultDataDir();
-  return flags;
-}
-
-absl::StatusOr<Target> FindTarget(const TargetHints& hints) {
-  const std::vector<std::string> live = LiveAddresses(hints.data_dir);
+absl::StatusOr<Target> Choose(const TargetHints& hints, const std::vector<std::string>& live) {
   const absl::StatusOr<std::string> address = NormalizeAddress(
       hints.address.value_or(live.empty() ? std::string(kDefaultAddress) : live.front()));
   if (!address.ok()) return address.status();
@@ -109,6 +99,38 @@ absl::StatusOr<Target> FindTarget(const TargetHints& hints) {
   std::error_code error;
   if (!fs::exists(file, error)) return WithoutToken(*match, fmt::format("{} is missing", file));
   return WithToken(*match, ReadText(file), file);
+}
+
+}  // namespace
+
+fs::path StateHome() {
+  if (fs::path state = PathVariable("XDG_STATE_HOME"); !state.empty()) return state;
+  const fs::path home = PathVariable("HOME");
+  return home.empty() ? home : home / ".local/state";
+}
+
+TargetHints WithEnvironment(TargetHints flags) {
+  if (!flags.address) flags.address = Variable("LUAD_ADDR");
+  flags.token = Variable("LUAD_TOKEN");
+  flags.data_dir = DefaultDataDir();
+  return flags;
+}
+
+absl::StatusOr<Target> FindTarget(const TargetHints& hints) {
+  const std::vector<std::string> live = LiveAddresses(hints.data_dir);
+  absl::StatusOr<Target> target = Choose(hints, live);
+  const bool all_given = hints.address && (hints.token || hints.token_file);
+  if (target.ok()) target->from_data_dir = !all_given && Match(target->address, live).has_value();
+  return target;
+}
+
+std::optional<Target> FindTargetAgain(TargetHints hints, const Target& before) {
+  if (!before.from_data_dir) return before;
+  // The file may have been a pipe.
+  if (std::exchange(hints.token_file, std::nullopt)) hints.token = before.token;
+  absl::StatusOr<Target> target = FindTarget(hints);
+  if (!target.ok() || !target->from_data_dir) return std::nullopt;
+  return *std::move(target);
 }
 
 }  // namespace luad::client

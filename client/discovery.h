@@ -23,7 +23,12 @@ struct Target {
   std::string token;  // Empty if there is none for this address.
   // For error messages: where the token came from, or why there is none.
   std::string token_note;
+  // The address or the token holds only while the data folder's daemon runs.
+  bool from_data_dir = false;
 };
+
+// $XDG_STATE_HOME, or its default. Empty if unknown.
+std::filesystem::path StateHome();
 
 // Completes `flags` from the environment.
 TargetHints WithEnvironment(TargetHints flags);
@@ -31,5 +36,8 @@ TargetHints WithEnvironment(TargetHints flags);
 // The data folder's token goes only to an address at which that folder's daemon listens right now:
 // anybody may be listening at another address, or at the one that a killed daemon left behind.
 absl::StatusOr<Target> FindTarget(const TargetHints& hints);
+
+// Where the daemon of `before` is after a restart, by the same rule. None while it is not back.
+std::optional<Target> FindTargetAgain(TargetHints hints, const Target& before);
 
 }  // namespace luad::client

@@ -10,17 +10,18 @@ ExitStatus ExitStatusOfKind(std::string_view kind) {
   return stopped ? ExitStatus::kStopped : ExitStatus::kFailed;
 }
 
+ExitStatus ExitStatusOfRefusal(absl::StatusCode code) {
+  const bool stopped = code == absl::StatusCode::kCancelled ||
+                       code == absl::StatusCode::kDeadlineExceeded ||
+                       code == absl::StatusCode::kResourceExhausted;
+  return stopped ? ExitStatus::kStopped : ExitStatus::kDaemon;
+}
+
 ExitStatus ExitStatusOf(const absl::Status& error) {
-  switch (error.code()) {
-    case absl::StatusCode::kCancelled:
-    case absl::StatusCode::kDeadlineExceeded:
-    case absl::StatusCode::kResourceExhausted:
-      return ExitStatus::kStopped;
-    case absl::StatusCode::kDataLoss:
-      return ExitStatus::kDaemon;
-    default:
-      return IsRpcError(error) ? ExitStatus::kDaemon : ExitStatus::kUsage;
-  }
+  const ExitStatus status = ExitStatusOfRefusal(error.code());
+  const bool users_mistake =
+      status == ExitStatus::kDaemon && !IsRpcError(error) && !absl::IsDataLoss(error);
+  return users_mistake ? ExitStatus::kUsage : status;
 }
 
 }  // namespace luad::client

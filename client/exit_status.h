@@ -18,6 +18,15 @@ enum class ExitStatus : uint8_t {
 // For a script that failed with this kind of error.
 ExitStatus ExitStatusOfKind(std::string_view kind);
 
+// For any reply that may have `error`.
+template <typename Reply>
+ExitStatus ExitStatusOfReply(const Reply& reply) {
+  return reply.has_error() ? ExitStatusOfKind(reply.error().kind()) : ExitStatus::kSuccess;
+}
+
+// For a request that the daemon ended with this code.
+ExitStatus ExitStatusOfRefusal(absl::StatusCode code);
+
 // For a command that failed, here or at the daemon.
 ExitStatus ExitStatusOf(const absl::Status& error);
 

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <poll.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -16,14 +15,17 @@
 
 #include "absl/synchronization/mutex.h"
 #include "client/commands/verbs.h"
+#include "client/interrupt.h"
 
 namespace luad::client {
 namespace {
 
-constexpr std::string_view kOverview = R"(
+constexpr std::string_view kOverview = R"help(
 Examples:
   luactl eval '6 * 7'
   luactl run --cpu 30s report.lua 2026
+  luactl deploy calc calc.lua && luactl call calc add 2 3
+  luactl logs -f "$(luactl submit crunch.lua)"
   luactl send orders '{"id": 7}'
   luactl run --help
 
@@ -33,23 +35,13 @@ the default data folder. For any other, set LUAD_ADDR and LUAD_TOKEN.
 
 Exit status:
   0  success
-  1  the script failed, or the channel has ended
+  1  the script or call failed, or the channel has ended
   2  a mistake on the command line, or in a file that it names
   3  a limit, a timeout or a cancellation
-  4  the daemon is unreachable or refused the request)";
-
-// Exiting closes the connection, at which the daemon cancels the script and runs its <close>
-// handlers. Unlike cancelling the call, that works wherever luactl is blocked.
-void OnInterrupt(int /*signal*/) {
-  const std::string_view message =
-      isatty(STDERR_FILENO) == 1 ? "\nluactl: cancelled\n" : "luactl: cancelled\n";
-  pollfd error{.fd = STDERR_FILENO, .events = POLLOUT, .revents = 0};
-  if (poll(&error, 1, 0) == 1) std::ignore = write(STDERR_FILENO, message.data(), message.size());
-  _exit(static_cast<int>(ExitStatus::kStopped));
-}
+  4  the daemon is unreachable or refused the request)help";
 
 void PrepareProcess() {
-  std::signal(SIGINT, OnInterrupt);
+  HandleInterrupts();
   std::signal(SIGPIPE, SIG_IGN);
   // A standard stream that is closed must not lend its number to a socket. Opened the wrong way
   // round, it still fails when used.
@@ -63,7 +55,7 @@ void PrepareProcess() {
 
 std::string Overview() {
   std::string text = "Commands:\n";
-  for (const Verb& verb : AllVerbs()) text += fmt::format("  {:<9}{}\n", verb.name, verb.summary);
+  for (const Verb& verb : AllVerbs()) text += fmt::format("  {:<10}{}\n", verb.name, verb.summary);
   return text.append(kOverview);
 }
 
@@ -127,7 +119,17 @@ class Luactl {
     if (!client.ok()) return client.status();
     client_ = *std::move(client);
     const auto printer = format_ == "json" ? MakeJsonPrinter(console_) : MakeTextPrinter(console_);
-    return command.Execute({target_, *client_, console_, *printer});
+    absl::StatusOr<ExitStatus> result =
+        command.Execute({target_, *client_, console_, *printer, [this] { return Reconnect(); }});
+    console_.EndProgress();
+    return result;
+  }
+
+  std::unique_ptr<Client> Reconnect() {
+    std::optional<Target> target = FindTargetAgain(WithEnvironment(hints_), target_);
+    if (!target) return nullptr;
+    target_ = *std::move(target);
+    return Client::Create({.address = target_.address, .token = target_.token}).value_or(nullptr);
   }
 
   ExitStatus Print(std::string_view text) {
@@ -141,7 +143,6 @@ class Luactl {
   }
 
   ExitStatus Fail(const absl::Status& error) {
-    console_.EndProgress();
     // A closed pipe needs no words.
     if (IsRpcError(error) || !error.message().empty()) console_.Notice(Explain(error));
     return ExitStatusOf(error);

@@ -2,7 +2,9 @@
 
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <span>
 #include <string_view>
 
 #include "absl/status/status.h"
@@ -17,6 +19,20 @@ class Printer {
   virtual ~Printer() = default;
 
   absl::Status Event(const v1::RunResponse& event);
+  absl::Status Event(const v1::WatchResponse& event);
+  absl::Status Event(const v1::ReplResponse& event);
+  // What a service wrote while it loaded, and then its version or its error.
+  absl::Status Deploy(const v1::DeployResponse& response);
+
+  // The results of any reply that has `packed_results` and `error`, or else its failure.
+  template <typename Reply>
+  absl::Status Outcome(const Reply& reply) {
+    Ending();
+    return reply.has_error() ? Failure(reply.error()) : Results(reply.packed_results());
+  }
+
+  // Tells people when each watched event happened. Programs are always told.
+  virtual void ShowTimes() {}
 
   // `type` tells programs what the value is: "result", "emitted".
   virtual absl::Status Value(std::string_view type, std::string_view packed) = 0;
@@ -24,23 +40,40 @@ class Printer {
   virtual absl::Status Word(std::string_view type, std::string_view text) = 0;
   virtual absl::Status Failure(const v1::Error& error) = 0;
 
+  virtual absl::Status Scripts(std::span<const v1::ScriptInfo> scripts) = 0;
+  virtual absl::Status Services(std::span<const v1::Service> services) = 0;
+  virtual absl::Status Tasks(const v1::InspectResponse& inspection) = 0;
+  virtual absl::Status Undeployed(std::string_view name) = 0;
+  // `state` is how the script ended, which may have been before the cancellation.
+  virtual absl::Status Cancelled(std::string_view id, std::string_view state) = 0;
+
  protected:
-  virtual absl::Status Started(std::string_view id) = 0;
+  virtual absl::Status Started(std::string_view /*id*/) { return absl::OkStatus(); }
   virtual absl::Status Output(std::string_view bytes) = 0;
   virtual absl::Status Log(std::string_view level, std::string_view bytes) = 0;
   virtual absl::Status Progress(double done, double total) = 0;
+  // `unit` is "event" or "byte".
+  virtual absl::Status Dropped(uint64_t count, std::string_view unit) = 0;
+  virtual absl::Status Deployed(const v1::Service& service) = 0;
   // Comes before the results or the failure.
-  virtual void Ending() = 0;
-  // Comes after them.
-  virtual absl::Status Finished(const v1::RunResponse::Finished& finished) = 0;
-
-  // The exact bytes of a text field that has a twin.
-  static std::string_view Exact(std::string_view text, std::string_view twin) {
-    return twin.empty() ? text : twin;
+  virtual void Ending() {}
+  // These two come after them.
+  virtual absl::Status Finished(const v1::RunResponse::Finished& /*finished*/) {
+    return absl::OkStatus();
+  }
+  virtual absl::Status Answered(const v1::ReplResponse::Answer& /*answer*/) {
+    return absl::OkStatus();
   }
 
+  // The event that is being shown, if it comes from Watch.
+  [[nodiscard]] const v1::WatchResponse* watched() const { return watched_; }
+
  private:
-  absl::Status Outcome(const v1::RunResponse::Finished& finished);
+  template <typename Response>
+  absl::Status ScriptEvent(const Response& event);
+  absl::Status Results(std::string_view packed_list);
+
+  const v1::WatchResponse* watched_ = nullptr;
 };
 
 // Output and values on standard output; logs, progress and failures on standard error.

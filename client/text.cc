@@ -59,6 +59,19 @@ std::string Printable(std::string_view bytes, std::string_view continuation) {
   return out;
 }
 
+std::string OneLine(std::string_view bytes) {
+  std::string out;
+  while (!bytes.empty()) {
+    const Character character = TakeCharacter(bytes);
+    if (character.bytes == "\n" || character.bytes == "\t") {
+      out += ShortEscape(character);
+    } else {
+      AppendVisibly(character, out);
+    }
+  }
+  return out;
+}
+
 bool AppendJsonString(std::string_view bytes, std::string& out) {
   bool exact = true;
   out += '"';

@@ -13,6 +13,9 @@ namespace luad::client {
 // and every line after the first starts with `continuation`.
 std::string Printable(std::string_view bytes, std::string_view continuation = "  | ");
 
+// The same with line breaks and tabs spelled as escapes too.
+std::string OneLine(std::string_view bytes);
+
 // Append a quoted string that is safe on a terminal too. The JSON one returns false, having written
 // U+FFFD for them, if some bytes are not UTF-8.
 bool AppendJsonString(std::string_view bytes, std::string& out);

@@ -22,8 +22,7 @@ class Check final : public Command {
     const absl::StatusOr<v1::CheckResponse> response = context.client.Check(*request);
     if (!response.ok()) return response.status();
     if (!response->has_error()) return ExitStatus::kSuccess;
-    if (auto status = context.printer.Failure(response->error()); !status.ok()) return status;
-    return ExitStatusOfKind(response->error().kind());
+    return Printed(context.printer.Failure(response->error()), ExitStatusOfReply(*response));
   }
 
  private:

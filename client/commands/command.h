@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string_view>
 
@@ -21,6 +22,8 @@ struct Context {
   const Client& client;
   Console& console;
   Printer& printer;
+  // A new connection to the daemon after it has gone away. Null while it is known not to be back.
+  std::function<std::unique_ptr<Client>()> reconnect;
 };
 
 class Command {
@@ -40,6 +43,13 @@ struct Verb {
   std::string_view details;  // The end of its help, with examples.
   std::unique_ptr<Command> (*make)();
 };
+
+// For a verb that ends by printing.
+inline absl::StatusOr<ExitStatus> Printed(absl::Status printing,
+                                          ExitStatus status = ExitStatus::kSuccess) {
+  if (!printing.ok()) return printing;
+  return status;
+}
 
 template <typename Type>
 std::unique_ptr<Command> Make() {

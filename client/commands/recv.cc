@@ -33,10 +33,7 @@ class Recv final : public Command {
       context.console.Notice(fmt::format("channel '{}' is closed", channel_));
       return ExitStatus::kFailed;
     }
-    if (auto status = context.printer.Value("received", response->packed_value()); !status.ok()) {
-      return status;
-    }
-    return ExitStatus::kSuccess;
+    return Printed(context.printer.Value("received", response->packed_value()));
   }
 
  private:

@@ -3,9 +3,12 @@
 #include <fmt/core.h>
 
 #include <filesystem>
+#include <thread>
+#include <tuple>
 #include <utility>
 
 #include "client/input.h"
+#include "client/interrupt.h"
 #include "client/modules.h"
 #include "client/text.h"
 #include "client/value_parser.h"
@@ -45,6 +48,31 @@ v1::ScriptRequest MakeRequest(const std::string& name, std::string source,
   return request;
 }
 
+// Turns the first Ctrl-C into a Cancel, which leaves the script's stream open for what its <close>
+// handlers print.
+class CancelOnInterrupt {
+ public:
+  CancelOnInterrupt(const Client& client, const std::string& id)
+      : thread_([this, &client, id] { Await(client, id); }) {}
+  CancelOnInterrupt(const CancelOnInterrupt&) = delete;
+  CancelOnInterrupt& operator=(const CancelOnInterrupt&) = delete;
+  ~CancelOnInterrupt() { ended_.Ring(); }
+
+ private:
+  void Await(const Client& client, const std::string& id) const {
+    const int interrupt = interrupts_.bell().descriptor();
+    if (AwaitReadable(ended_.descriptor(), interrupt) != interrupt) return;
+    LeaveUnlessStopped();
+    v1::CancelRequest request;
+    request.set_id(id);
+    std::ignore = client.Cancel(request);  // The script's own stream tells how it ended.
+  }
+
+  InterruptCatcher interrupts_{std::chrono::seconds(0)};
+  const Bell ended_;
+  const std::jthread thread_;
+};
+
 }  // namespace
 
 void SourceOptions::Declare(CommandLine& line) {
@@ -76,57 +104,70 @@ absl::StatusOr<v1::ScriptRequest> SourceOptions::FromText(const std::string& nam
   return MakeRequest(name, std::move(source), *std::move(modules));
 }
 
-void RunOptions::Declare(CommandLine& line) {
-  line.Duration("--cpu", cpu_, "Limit on time spent computing, such as 500ms or 1m");
+void LimitOptions::Declare(CommandLine& line, const Scope& scope) {
+  line.Duration("--cpu", cpu_,
+                fmt::format("Computing time for {}, such as 500ms or 1m", scope.cpu));
   line.Size("--memory", memory_bytes_, "Limit on live data, such as 64MiB");
-  line.Duration("--timeout", timeout_, "Limit on time on the clock");
+  line.Duration("--timeout", timeout_, fmt::format("Time on the clock for {}", scope.timeout));
   line.Flag("--isolated", isolated_, "Run in a VM of its own, and not in the daemon's main VM");
+}
+
+void LimitOptions::AddTo(v1::ScriptRequest& request) const {
+  if (cpu_) *request.mutable_limits()->mutable_cpu() = ToProto(*cpu_);
+  if (memory_bytes_) request.mutable_limits()->set_memory(*memory_bytes_);
+  if (timeout_) *request.mutable_limits()->mutable_timeout() = ToProto(*timeout_);
+  request.set_isolated(isolated_);
+}
+
+void RunOptions::Declare(CommandLine& line, const LimitOptions::Scope& scope) {
+  line_ = &line;
+  limits_.Declare(line, scope);
   line.Flag("--json", json_, "Read each ARG as JSON, @FILE, @- or a bare word");
   line.Rest("ARG", args_, "Strings that the script finds in ... and arg");
 }
 
 absl::Status RunOptions::AddTo(v1::ScriptRequest& request) const {
-  if (cpu_) *request.mutable_limits()->mutable_cpu() = ToProto(*cpu_);
-  if (memory_bytes_) request.mutable_limits()->set_memory(*memory_bytes_);
-  if (timeout_) *request.mutable_limits()->mutable_timeout() = ToProto(*timeout_);
-  request.set_isolated(isolated_);
+  limits_.AddTo(request);
+  absl::StatusOr<std::string> args = PackArguments(args_, json_);
+  if (args.ok()) request.set_packed_args(*std::move(args));
+  return args.status();
+}
 
-  std::vector<std::string> values;
+void RunOptions::NoteFlagsAmongArguments(Console& console) const {
   for (const std::string& arg : args_) {
-    absl::StatusOr<std::string> value = json_ ? ParseValue(arg) : PackString(arg);
+    if (!line_->IsFlag(arg)) continue;
+    console.Notice(fmt::format("{} goes to the script; flags for luactl come before FILE", arg));
+  }
+}
+
+absl::StatusOr<std::string> PackArguments(const std::vector<std::string>& words, bool as_values) {
+  std::vector<std::string> values;
+  for (const std::string& word : words) {
+    absl::StatusOr<std::string> value = as_values ? ParseValue(word) : PackString(word);
     if (!value.ok()) {
-      return {value.status().code(), fmt::format("argument {}: {}", values.size() + 1,
-                                                 std::string(value.status().message()))};
+      return absl::Status(
+          value.status().code(),
+          fmt::format("argument {}: {}", values.size() + 1, std::string(value.status().message())));
     }
     values.push_back(*std::move(value));
   }
-  request.set_packed_args(PackList(values));
-  return absl::OkStatus();
+  return PackList(values);
 }
 
 absl::StatusOr<ExitStatus> RunScript(const Context& context, const v1::ScriptRequest& request) {
   ExitStatus exit_status = ExitStatus::kSuccess;
+  std::optional<CancelOnInterrupt> canceller;
   absl::Status status = context.client.Run(request, [&](const v1::RunResponse& event) {
-    if (event.finished().has_error()) {
-      exit_status = ExitStatusOfKind(event.finished().error().kind());
-    }
+    if (event.has_started()) canceller.emplace(context.client, event.started().id());
+    if (event.has_finished()) exit_status = ExitStatusOfReply(event.finished());
     return context.printer.Event(event);
   });
-  if (!status.ok()) return status;
-  return exit_status;
+  return Printed(std::move(status), exit_status);
 }
 
 absl::Status CheckName(std::string_view what, const std::string& name) {
   if (IsUtf8(name)) return absl::OkStatus();
   return absl::InvalidArgumentError(fmt::format("the {} name '{}' is not UTF-8", what, name));
-}
-
-google::protobuf::Duration ToProto(std::chrono::nanoseconds duration) {
-  const auto seconds = std::chrono::duration_cast<std::chrono::seconds>(duration);
-  google::protobuf::Duration proto;
-  proto.set_seconds(seconds.count());
-  proto.set_nanos(static_cast<int32_t>((duration - seconds).count()));
-  return proto;
 }
 
 }  // namespace luad::client

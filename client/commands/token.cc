@@ -23,8 +23,7 @@ class PrintToken final : public Command {
       context.console.Notice(fmt::format("no token for {}: {}", target.address, target.token_note));
       return ExitStatus::kDaemon;
     }
-    if (auto status = context.printer.Word("token", target.token); !status.ok()) return status;
-    return ExitStatus::kSuccess;
+    return Printed(context.printer.Word("token", target.token));
   }
 };
 

@@ -1,8 +1,12 @@
 #include "client/client.h"
 
+#include <algorithm>
+#include <set>
 #include <thread>
+#include <utility>
 #include <vector>
 
+#include "absl/time/clock.h"
 #include "tests/client/testing.h"
 #include "tests/support/daemon.h"
 
@@ -52,6 +56,74 @@ TEST_F(ClientTest, ErrorFromTheHandlerCancelsTheScript) {
   request.set_channel("closed");
   request.mutable_timeout()->set_seconds(test::kPatience.count());
   EXPECT_EQ(client_->Receive(request).value().value().string_value(), "yes");
+}
+
+TEST_F(ClientTest, StreamAnswersEveryCallWhileAnotherThreadWrites) {
+  v1::DeployRequest deploy;
+  deploy.set_name("calc");
+  deploy.set_source("return {double = function(n) return 2 * n end}");
+  ASSERT_EQ(client_->Deploy(deploy).value().service().version(), 1U);
+  client_->OpenCallStream().reset();  // Dropping a stream must leave the connection usable.
+
+  constexpr int kCalls = 1000;
+  const std::unique_ptr<CallStream> stream = client_->OpenCallStream();
+  std::jthread writer([&] {
+    v1::CallStreamRequest batch;
+    for (int id = 1; id <= kCalls; ++id) {
+      v1::CallRequest& call = *batch.add_calls();
+      call.set_service("calc");
+      call.set_function("double");
+      call.set_id(id);
+      call.add_args()->set_number_value(id);
+      if (id % 50 != 0) continue;
+      EXPECT_TRUE(stream->Write(std::exchange(batch, {})));
+    }
+    stream->CloseWrites();
+  });
+  std::set<uint64_t> answered;
+  for (v1::CallStreamResponse batch; stream->Read(batch);) {
+    for (const v1::CallResponse& answer : batch.answers()) {
+      EXPECT_TRUE(answered.insert(answer.id()).second);
+      EXPECT_EQ(answer.results().at(0).number_value(), 2.0 * answer.id());
+    }
+  }
+  writer.join();
+  EXPECT_EQ(ErrorOf(stream->Finish()), "OK");
+  EXPECT_EQ(answered.size(), kCalls);
+}
+
+// Here, because a thousand runs of luactl would take long.
+TEST_F(ClientTest, PsFollowsEveryPage) {
+  constexpr int kThreads = 10;
+  constexpr int kEach = 101;
+  std::vector<std::jthread> threads(kThreads);
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([this] {
+      for (int i = 0; i < kEach; ++i) EXPECT_EQ(ErrorOf(client_->Submit(Script(""))), "OK");
+    });
+  }
+  threads.clear();
+  EXPECT_EQ(std::ranges::count(daemon_.Luactl({"ps", "-a"}).out, '\n'), 1 + kThreads * kEach);
+}
+
+TEST_F(ClientTest, JobOutlivesAWaitAndAWatch) {
+  const std::string id = client_->Submit(Script("return channel.open('c'):recv()")).value().id();
+  v1::WatchRequest watch;
+  watch.set_id(id);
+  const auto ignore = [](const v1::WatchResponse&) { return absl::OkStatus(); };
+  EXPECT_TRUE(absl::IsDeadlineExceeded(
+      client_->Watch(watch, ignore, absl::Now() + absl::Milliseconds(20))));
+  v1::WaitRequest wait;
+  wait.set_id(id);
+  wait.mutable_timeout()->set_nanos(1);
+  EXPECT_TRUE(absl::IsDeadlineExceeded(client_->Wait(wait).status()));
+
+  v1::SendRequest send;
+  send.set_channel("c");
+  send.mutable_value()->set_number_value(7);
+  ASSERT_EQ(ErrorOf(client_->Send(send)), "OK");
+  wait.clear_timeout();
+  EXPECT_EQ(client_->Wait(wait).value().results().at(0).number_value(), 7);
 }
 
 TEST_F(ClientTest, RefusalKeepsItsCode) {

@@ -48,6 +48,28 @@ TEST(CommandLine, NamesTheMistake) {
   }
 }
 
+TEST(CommandLine, OperandsTakeFlagsAnywhere) {
+  const auto parse = [](const std::vector<std::string>& words) {
+    std::string name;
+    std::vector<std::string> values;
+    std::optional<uint32_t> count;
+    CommandLine line("test", "", "");
+    line.Operand("NAME", name, "");
+    line.Operands("VALUE", values, "");
+    line.Count("-n,--count", count, "");
+    if (const absl::Status status = line.Parse(words); !status.ok()) return ErrorOf(status);
+    for (const std::string& value : values) name.append(" ").append(value);
+    return name.append(" x").append(std::to_string(count.value_or(0)));
+  };
+  EXPECT_EQ(parse({"a", "-1", "--count", "2", "[1,2]", "--", "-n", "--"}), "a -1 [1,2] -n -- x2");
+  EXPECT_EQ(parse({"a", "b", "-n3"}), "a b x3");
+  EXPECT_THAT(parse({"a", "b", "--cuont", "2"}), HasSubstr("unknown flag '--cuont'"));
+  EXPECT_THAT(parse({"a", "--count"}), HasSubstr("--count"));
+  for (const char* bad : {"0", "-1", "two", "4294967296"}) {
+    EXPECT_THAT(parse({"--count", bad, "a"}), HasSubstr("is not a whole number")) << bad;
+  }
+}
+
 TEST(CommandLineProperty, WhatFollowsTheOperandIsUntouched) {
   const std::vector<std::string> words = {"--", "-",  "--help", "-h", "--cpu", "--cpu=1s", "[1,2]",
                                           "[]", "{}", "",       "++", "%%",    "a b",      "\"q\""};

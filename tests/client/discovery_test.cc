@@ -84,5 +84,19 @@ TEST_F(FindTargetTest, GivenTokenGoesAnywhereAndCannotBeEmpty) {
   EXPECT_EQ(Find(std::nullopt), "mine@127.0.0.1:5000");
 }
 
+TEST_F(FindTargetTest, AfterARestartTheTokenWaitsForItsDaemon) {
+  const Target before = FindTarget(hints_).value();
+  ASSERT_EQ(flock(lock_, LOCK_UN), 0);
+  EXPECT_FALSE(FindTargetAgain(hints_, before));
+  ASSERT_EQ(flock(lock_, LOCK_EX), 0);
+  dir_.Write("addresses", "127.0.0.1:5001\n");
+  EXPECT_EQ(FindTargetAgain(hints_, before).value().address, "127.0.0.1:5001");
+  hints_.address = before.address;
+  EXPECT_FALSE(FindTargetAgain(hints_, before));
+
+  hints_.token = "given";
+  EXPECT_EQ(FindTargetAgain(hints_, FindTarget(hints_).value()).value().address, before.address);
+}
+
 }  // namespace
 }  // namespace luad::client

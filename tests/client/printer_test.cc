@@ -1,13 +1,14 @@
 #include "client/printer.h"
 
 #include <fcntl.h>
-#include <google/protobuf/text_format.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <cstdlib>
 
 #include "absl/cleanup/cleanup.h"
 #include "client/text.h"
+#include "tests/client/messages.h"
 #include "tests/client/testing.h"
 #include "tests/support/temp_dir.h"
 
@@ -21,12 +22,29 @@ File Open(const std::string& path) { return {std::fopen(path.c_str(), "w"), std:
 class PrinterTest : public ::testing::Test {
  protected:
   // Events are in Protobuf's text format.
+  template <typename Event = v1::RunResponse>
   static void Show(Printer& printer, const std::vector<std::string>& events) {
     for (const std::string& text : events) {
-      v1::RunResponse event;
-      ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &event));
-      ASSERT_EQ(ErrorOf(printer.Event(event)), "OK");
+      ASSERT_EQ(ErrorOf(printer.Event(Message<Event>(text))), "OK");
     }
+  }
+
+  // What the events send to a terminal of that width.
+  static std::string OnTerminal(unsigned short columns, const std::vector<std::string>& events) {
+    setenv("TERM", "xterm", /*overwrite=*/1);
+    const int screen = posix_openpt(O_RDWR | O_NOCTTY);
+    const absl::Cleanup closer = [screen] { close(screen); };
+    const winsize size = {.ws_row = 24, .ws_col = columns, .ws_xpixel = 0, .ws_ypixel = 0};
+    EXPECT_EQ(ioctl(screen, TIOCSWINSZ, &size), 0);
+    EXPECT_EQ(unlockpt(screen), 0);
+    {
+      const File terminal = Open(ptsname(screen));
+      Console console(terminal.get(), terminal.get());
+      Show(*MakeTextPrinter(console), events);
+    }
+    std::string shown;
+    for (char byte = 0; read(screen, &byte, 1) == 1;) shown += byte;
+    return shown;
   }
 
   std::string Out() { return test::ReadFile(dir_.Path("out")); }
@@ -89,20 +107,41 @@ TEST_F(PrinterTest, JsonLinesLoseNothing) {
   EXPECT_EQ(Err(), "");
 }
 
+TEST_F(PrinterTest, WatchedEventsCanCarryTheirTime) {
+  const std::vector<std::string> events = {
+      "dropped { events: 1 }", R"(number: 2 time { nanos: 5000000 } output { text: "a\nb" })",
+      R"(number: 3 time { seconds: 61 } output { text: "c\n" })"};
+  const auto text = MakeTextPrinter(console_);
+  text->ShowTimes();
+  Show<v1::WatchResponse>(*text, events);
+  Show<v1::WatchResponse>(*MakeJsonPrinter(console_), events);
+  EXPECT_EQ(Err(), "luactl: cut here: the daemon did not keep 1 event\n");
+  EXPECT_EQ(Out(), R"(1970-01-01T00:00:00.005Z a
+1970-01-01T00:00:00.005Z bc
+{"type":"dropped","events":1}
+{"type":"output","text":"a\nb","number":2,"time":"1970-01-01T00:00:00.005Z"}
+{"type":"output","text":"c\n","number":3,"time":"1970-01-01T00:01:01.000Z"}
+)");
+}
+
+TEST_F(PrinterTest, DeployReportsACut) {
+  const auto response = Message<v1::DeployResponse>(
+      R"(output: "a" dropped_bytes: 9 service { name: "s" version: 2 })");
+  ASSERT_EQ(ErrorOf(MakeTextPrinter(console_)->Deploy(response)), "OK");
+  EXPECT_EQ(Out(), "a\ndeployed s version 2, with no functions\n");
+  EXPECT_EQ(Err(), "luactl: cut here: the daemon did not keep 9 bytes\n");
+}
+
+TEST_F(PrinterTest, BarNeverWraps) {
+  const std::string erase(kEraseLine);
+  EXPECT_EQ(OnTerminal(21, {"progress { done: 2 total: 4 }"}), erase + "[####    ] 2/4 (50%)");
+  EXPECT_EQ(OnTerminal(4, {"progress { done: 2 total: 4 }"}), erase + "2/4");
+}
+
 TEST_F(PrinterTest, BarOnATerminalMakesWayForOtherText) {
-  setenv("TERM", "xterm", /*overwrite=*/1);
-  const int screen = posix_openpt(O_RDWR | O_NOCTTY);
-  const absl::Cleanup closer = [screen] { close(screen); };
-  ASSERT_EQ(unlockpt(screen), 0);
-  {
-    const File terminal = Open(ptsname(screen));
-    Console console(terminal.get(), terminal.get());
-    Show(*MakeTextPrinter(console),
-         {"progress { done: 1 total: 4 }", R"(output { text: "a" })", R"(output { text: "b\n" })",
-          R"(finished { packed_results: "\221\007" })"});
-  }
-  std::string shown;
-  for (char byte = 0; read(screen, &byte, 1) == 1;) shown += byte;
+  const std::string shown =
+      OnTerminal(80, {"progress { done: 1 total: 4 }", R"(output { text: "a" })",
+                      R"(output { text: "b\n" })", R"(finished { packed_results: "\221\007" })"});
   const std::string erase(kEraseLine);
   const std::string bar = erase + "[######                  ] 1/4 (25%)" + erase;
   EXPECT_EQ(shown, bar + "ab\r\n" + bar + "7\r\n");

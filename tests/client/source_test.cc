@@ -6,6 +6,7 @@
 
 #include "client/expression.h"
 #include "client/modules.h"
+#include "client/open_blocks.h"
 #include "tests/client/testing.h"
 #include "tests/support/temp_dir.h"
 
@@ -128,6 +129,35 @@ TEST(ToChunkProperty, AgreesWithLua) {
   }
   EXPECT_GT(expressions, 1000);
   EXPECT_GT(statements, 1000);
+}
+
+TEST(OpenBlocksProperty, NeverHoldsBackWhatLuaCompiles) {
+  const std::vector<std::string> lines = {
+      "do",      "end",   "if x then",  "elseif x then", "while x do", "repeat",
+      "until x", "x = {", "}",          "function f()",  "x = [[ do",  "]]",
+      "--[[ (",  "-- do", "x = 'end\\", "if'",           ";",          "x = 1 --"};
+  const LuaState lua = NewLuaState();
+  Random random;
+  int complete = 0;
+  int open = 0;
+  for (int i = 0; i < 20'000; ++i) {
+    OpenBlocks blocks;
+    std::string code;
+    for (int n = 0; n < 4; ++n) {
+      const std::string line = random.Pick(lines);
+      code.append(n == 0 ? "" : "\n").append(line);
+      const bool held = blocks.Add(line);
+      lua_settop(lua.get(), 0);
+      if (luaL_loadstring(lua.get(), code.c_str()) == LUA_OK) {
+        ++complete;
+        ASSERT_FALSE(held) << code;
+      } else if (std::string_view(lua_tostring(lua.get(), -1)).ends_with("<eof>")) {
+        open += held ? 1 : 0;
+      }
+    }
+  }
+  EXPECT_GT(complete, 1000);
+  EXPECT_GT(open, 1000);
 }
 
 }  // namespace

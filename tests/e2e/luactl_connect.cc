@@ -27,7 +27,9 @@ TEST(LuactlAlone, ExplainsItself) {
   EXPECT_EQ(Succeeded(Alone({"--version"})), "luactl " LUAD_VERSION "\n");
   const std::string overview = Succeeded(Alone({"--help"}));
   EXPECT_THAT(overview, HasSubstr("Exit status"));
-  for (const std::string verb : {"run", "eval", "check", "send", "recv", "token"}) {
+  for (const std::string verb :
+       {"run", "eval", "repl", "check", "deploy", "undeploy", "services", "call", "submit", "wait",
+        "logs", "cancel", "ps", "inspect", "send", "recv", "token"}) {
     EXPECT_THAT(overview, HasSubstr("\n  " + verb + " "));
     const std::string help = Succeeded(Alone({verb, "--help"}));
     EXPECT_THAT(help, AllOf(HasSubstr("luactl " + verb), HasSubstr("Example")));
@@ -42,11 +44,21 @@ TEST(LuactlAlone, MisuseExitsWithTwo) {
   EXPECT_THAT(Failed(2, Alone({"eval", "--cpu", "5", "1"})), HasSubstr("--cpu: '5' is not"));
   EXPECT_THAT(Failed(2, Alone({"eval", "-o", "xml", "1"})), HasSubstr("xml"));
   EXPECT_THAT(Failed(2, Alone({"eval", "--addr", "7070", "1"})), HasSubstr("HOST:PORT"));
+  for (const std::string verb :
+       {"deploy", "undeploy", "call", "submit", "wait", "logs", "cancel", "inspect"}) {
+    EXPECT_THAT(Failed(2, Alone({verb})), HasSubstr(" is required; see 'luactl " + verb));
+  }
+  for (const std::string verb : {"services", "ps", "repl"}) {
+    EXPECT_THAT(Failed(2, Alone({verb, "x"})), HasSubstr("unexpected operand 'x'"));
+  }
+  EXPECT_THAT(Failed(2, Alone({"deploy", "--workers", "0", "a", "-"})), HasSubstr("above 0"));
+  EXPECT_THAT(Failed(2, Alone({"call", "a", "f", "--timeot", "1s"})), HasSubstr("'--timeot'"));
 }
 
 TEST(LuactlAlone, NoDaemonExitsWithFour) {
   const std::vector<std::vector<std::string>> commands = {
-      {"eval", "1"}, {"check", "-"}, {"send", "c", "1"}, {"recv", "c"}};
+      {"eval", "1"},      {"check", "-"},      {"send", "c", "1"}, {"recv", "c"}, {"repl"},
+      {"call", "s", "f"}, {"logs", "-f", "s"}, {"wait", "j"},      {"ps"}};
   for (const auto& command : commands) {
     EXPECT_THAT(Failed(4, Alone(command)), HasSubstr("cannot reach a daemon at unix:"));
   }

@@ -1,5 +1,7 @@
 // run, eval and check.
 
+#include <sys/wait.h>
+
 #include <csignal>
 #include <filesystem>
 
@@ -18,7 +20,7 @@ using LuactlCheck = LuactlTest;
 
 // Sends "yes" to the channel "closed" when the script is stopped.
 constexpr const char* kCloser = R"(local _ <close> = setmetatable({}, {__close = function()
-  channel.open("closed"):send("yes")
+  channel.open("closed"):send("yes") print("closed")
 end}) )";
 
 TEST_F(LuactlRun, PassesEverythingAfterTheFileUntouched) {
@@ -89,15 +91,36 @@ TEST_F(LuactlRun, CarriesMoreThanGrpcDoesByDefault) {
                                '"' + big + '"')) == big + "\n\"" + big + "\"\n");
 }
 
-TEST_F(LuactlRun, CtrlCCancelsAndRunsCloseHandlers) {
+TEST_F(LuactlRun, CtrlCCancelsAndShowsWhatCloseHandlersPrint) {
   for (const char* busy : {"task.sleep(math.huge)", "while true do end"}) {
     Process run = daemon_.StartLuactl({"eval", "--cpu", "1m", kCloser + "print('ready') "s + busy});
     run.WaitForOut("ready");
     run.Signal(SIGINT);
     EXPECT_EQ(run.Wait().status, 3);
-    EXPECT_EQ(run.Err(), "luactl: cancelled\n");
+    EXPECT_EQ(run.Out(), "ready\nclosed\n");
+    EXPECT_THAT(run.Err(), StartsWith("error (cancelled): "));
     EXPECT_EQ(Succeeded(Luactl({"recv", "--timeout", "1m", "closed"})), "\"yes\"\n");
   }
+}
+
+TEST_F(LuactlRun, CtrlCLeavesADaemonThatDoesNotAnswer) {
+  const std::vector<std::string> words = {"eval", "print('ready') task.sleep(math.huge)"};
+  Process once = daemon_.StartLuactl(words);
+  Process again = daemon_.StartLuactl(words);
+  once.WaitForOut("ready");
+  again.WaitForOut("ready");
+  daemon_.process().Signal(SIGSTOP);
+  waitpid(daemon_.process().pid(), nullptr, WUNTRACED);
+  once.Signal(SIGINT);
+  EXPECT_TRUE(Eventually([&] {
+    again.Signal(SIGINT);
+    return !again.Running();
+  }));
+  EXPECT_EQ(again.Wait().status, 3);
+  EXPECT_EQ(again.Err(), "luactl: interrupted\n");
+  EXPECT_EQ(once.Wait().status, 3);
+  EXPECT_THAT(once.Err(), HasSubstr("has not ended"));
+  daemon_.process().Signal(SIGCONT);
 }
 
 TEST_F(LuactlRun, ClosedPipeEndsItQuietly) {

@@ -1,0 +1,127 @@
+#include "client/listing.h"
+
+#include <fmt/core.h>
+
+#include "absl/strings/str_join.h"
+#include "client/messages.h"
+#include "client/table.h"
+#include "client/text.h"
+#include "client/units.h"
+
+namespace luad::client {
+namespace {
+
+Table::Column Number(std::string_view heading) { return {heading, /*right_aligned=*/true}; }
+
+Table::Column Optional(Table::Column column) {
+  column.optional = true;
+  return column;
+}
+
+std::string UnlessZero(uint64_t number) { return number == 0 ? "" : std::to_string(number); }
+
+std::string ProgressOf(const v1::ScriptInfo& script) {
+  if (!script.has_progress()) return {};
+  const double done = script.progress().done();
+  const double total = script.progress().total();
+  return total > 0 ? fmt::format("{}%", Percent(done, total)) : fmt::format("{:.12g}", done);
+}
+
+std::string LastErrorOf(const v1::Service& service) {
+  if (!service.has_last_error()) return {};
+  const v1::Error& error = service.last_error();
+  return fmt::format("{}: {}", error.kind(), Exact(error.message(), error.message_bytes()));
+}
+
+std::string DescribeTask(const v1::InspectResponse::Task& task, absl::Time now,
+                         absl::TimeZone zone) {
+  std::string text = OneLine(fmt::format("{} {}", task.name(), task.state()));
+  if (!task.has_waited()) return text;
+  const absl::Duration waited = FromProto(task.waited());
+  const char* format = waited < absl::Hours(12) ? "%H:%M:%S" : "%Y-%m-%d %H:%M:%S";
+  return fmt::format("{}, since {} ({})", text, absl::FormatTime(format, now - waited, zone),
+                     HumanDuration(waited));
+}
+
+}  // namespace
+
+std::string ListScripts(std::span<const v1::ScriptInfo> scripts, absl::Time now) {
+  Table table({{"ID"},
+               {"KIND"},
+               {"STATE"},
+               Number("AGE"),
+               Number("CPU"),
+               Number("MEMORY"),
+               Optional(Number("WORKERS")),
+               Optional(Number("PROGRESS")),
+               Optional(Number("VERSION")),
+               {"NAME"}});
+  for (const v1::ScriptInfo& script : scripts) {
+    table.AddRow({script.id(), script.kind(), script.state(),
+                  HumanDuration(now - FromProto(script.started())),
+                  HumanDuration(FromProto(script.usage().cpu())),
+                  script.memory() == 0 ? "" : HumanSize(script.memory()),
+                  UnlessZero(script.workers()), ProgressOf(script), UnlessZero(script.version()),
+                  script.name()});
+  }
+  return table.Render();
+}
+
+std::string ListServices(std::span<const v1::Service> services, absl::Time now) {
+  Table table({{"NAME"},
+               Number("VERSION"),
+               {"STATE"},
+               Number("AGE"),
+               Optional(Number("WORKERS")),
+               Number("CALLS"),
+               Number("FAILED"),
+               Number("ACTIVE"),
+               Optional(Number("RESTARTS")),
+               {"FUNCTIONS"},
+               Optional({"LAST ERROR"})});
+  for (const v1::Service& service : services) {
+    table.AddRow({service.name(), std::to_string(service.version()), service.state(),
+                  HumanDuration(now - FromProto(service.deployed())), UnlessZero(service.workers()),
+                  std::to_string(service.calls()), std::to_string(service.failed_calls()),
+                  std::to_string(service.calls_in_flight()), UnlessZero(service.restarts()),
+                  absl::StrJoin(service.functions(), ","), LastErrorOf(service)});
+  }
+  return table.Render();
+}
+
+std::string DescribeDeploy(const v1::Service& service) {
+  std::string text = fmt::format("deployed {} version {}", service.name(), service.version());
+  if (service.workers() > 0) text += " on " + Counted(service.workers(), "worker");
+  text += service.functions().empty() ? ", with no functions"
+                                      : ": " + absl::StrJoin(service.functions(), ", ");
+  return OneLine(text);
+}
+
+std::string DescribeTasks(const v1::InspectResponse& inspection, absl::Time now,
+                          absl::TimeZone zone) {
+  std::string text = ListScripts({&inspection.info(), 1}, now);
+  for (const v1::InspectResponse::Group& group : inspection.groups()) {
+    text += fmt::format("\n{}:\n", Counted(group.count(), "task"));
+    for (const v1::InspectResponse::Task& task : group.tasks()) {
+      text += fmt::format("  {}\n", DescribeTask(task, now, zone));
+    }
+    if (const uint64_t listed = group.tasks().size(); group.count() > listed) {
+      text += fmt::format("  and {} more\n", group.count() - listed);
+    }
+    if (!group.traceback().empty()) text += DescribeStack("stack", group.traceback()) + '\n';
+  }
+  if (inspection.omitted_tasks() > 0) {
+    text += fmt::format("\nNot shown: {} with other stacks.\n",
+                        Counted(inspection.omitted_tasks(), "task"));
+  } else if (inspection.groups().empty()) {
+    text += "\nNo tasks.\n";
+  }
+  return text;
+}
+
+std::string DescribeStack(std::string_view heading, std::string_view traceback) {
+  if (traceback.ends_with('\n')) traceback.remove_suffix(1);
+  return fmt::format("  {}:\n    {}", heading, Printable(traceback, "    "));
+}
+
+}  // namespace luad::client
