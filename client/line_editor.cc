@@ -109,6 +109,8 @@ int LineEditor::ReadCharacter(wchar_t& character) {
     terminal_.unlock();
     const int ready = AwaitReadable(interrupt_.descriptor(), end_.descriptor(),
                                     redraw_.descriptor(), STDIN_FILENO);
+    char byte = 0;
+    const bool typed = ready == STDIN_FILENO && TEMP_FAILURE_RETRY(read(ready, &byte, 1)) == 1;
     terminal_.lock();
     if (ready == redraw_.descriptor()) {
       redraw_.Silence();
@@ -119,8 +121,7 @@ int LineEditor::ReadCharacter(wchar_t& character) {
         el_set(editor_.get(), EL_PREP_TERM, 1);
       });
     } else if (ready == STDIN_FILENO) {
-      char byte = 0;
-      if (TEMP_FAILURE_RETRY(read(STDIN_FILENO, &byte, 1)) != 1) return 0;
+      if (!typed) return 0;
       const size_t length = std::mbrtowc(&character, &byte, 1, &state);
       // A Ctrl-D that was typed ahead, while the terminal still read whole lines, arrives as NUL.
       if (length == 0) character = kControlD;

@@ -129,8 +129,9 @@ void RunOptions::Declare(CommandLine& line, const LimitOptions::Scope& scope) {
 absl::Status RunOptions::AddTo(v1::ScriptRequest& request) const {
   limits_.AddTo(request);
   absl::StatusOr<std::string> args = PackArguments(args_, json_);
-  if (args.ok()) request.set_packed_args(*std::move(args));
-  return args.status();
+  if (!args.ok()) return args.status();
+  request.set_packed_args(*std::move(args));
+  return absl::OkStatus();
 }
 
 void RunOptions::NoteFlagsAmongArguments(Console& console) const {
