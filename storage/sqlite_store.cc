@@ -153,7 +153,7 @@ absl::StatusOr<std::shared_ptr<Store>> OpenStore(std::shared_ptr<Database> datab
                                                  StoreLimits limits) {
   int64_t last_batch = 0;
   Store::Time first_expiry;
-  const absl::Status read = database->ReadAndWait([&](Connection& db) {
+  absl::Status read = database->ReadAndWait([&](Connection& db) {
     last_batch = ReadLastBatch(db);
     first_expiry = ReadFirstExpiry(db);
     return absl::OkStatus();

@@ -32,7 +32,7 @@ void WriteAheadLog::Start() {
 
 absl::Status WriteAheadLog::MakeRoom() {
   if (bytes_ < limit_bytes_) return absl::OkStatus();
-  const absl::Status emptied = Checkpoint();
+  absl::Status emptied = Checkpoint();
   if (emptied.ok()) return emptied;
   return absl::ResourceExhaustedError(
       fmt::format("the database's log has reached its limit of {} and cannot be emptied: {}",

@@ -1,5 +1,6 @@
 // The module `store` on a real database. See also the Lua files here.
 
+#include <set>
 #include <thread>
 
 #include "storage/sqlite_store.h"
@@ -168,6 +169,31 @@ TEST_F(StoreTest, ALoopInUpdateStallsOnlyTheKeysWriters) {
   EXPECT_TRUE(run->WaitForOutput("waiting"));
   holder->script->Stop({ErrorKind::kCancelled, "enough"});
   EXPECT_EQ(run->transcript(), "1\t1\t2\nfalse\ttimeout\nfalse\ttimeout\nwaiting\n2\n");
+}
+
+TEST_F(StoreTest, InspectionNamesTheKeyAsSafeText) {
+  const auto holder = StartHolder();
+  const auto run = Start(R"(
+    task.spawn(function() store.update('k', error) end)
+    task.spawn(function() store.delete('k') end)
+    task.yield()
+    print('ready')
+    store.wait('\27[2J\n\xff' .. ('x'):rep(1000)))");
+  EXPECT_TRUE(run->WaitForOutput("ready"));
+  const auto states = [&] {
+    const auto result = std::make_shared<std::promise<Inspection>>();
+    run->script->Inspect([result](Inspection seen) { result->set_value(std::move(seen)); });
+    const Inspection inspection = result->get_future().get();
+    std::set<std::string> found;
+    for (const auto& group : inspection.groups) found.insert(group.tasks.at(0).state);
+    return found;
+  };
+  EXPECT_TRUE(test::Eventually([&] { return !states().contains("runs"); }));
+  EXPECT_THAT(states(),
+              ::testing::ElementsAre(R"(waits for a value under the store's key "\x1b[2J\x0a\xff)" +
+                                         std::string(25, 'x') + "...\"",
+                                     "waits to update the store's key \"k\"",
+                                     "waits to write the store's key \"k\""));
 }
 
 TEST_F(StoreTest, LimitsFreeTheKey) {
