@@ -42,7 +42,8 @@ class Connections::Lane final : public ListItem<>, private Loop::Watcher {
   void Remove(CURL* transfer) {
     curl_multi_remove_handle(multi_.get(), transfer);
     if (transfers_-- == kTransfersPerLane) with_room_.push_front(*this);
-    if (transfers_ == 0) all_.loop_.timers().Arm(idle_timer_, After(Now(), all_.limits_.keep_alive));
+    if (transfers_ == 0)
+      all_.loop_.timers().Arm(idle_timer_, After(Now(), all_.limits_.keep_alive));
   }
 
   std::list<Lane>::iterator place;

@@ -12,9 +12,9 @@ namespace luad::http {
 namespace {
 
 // With these, one request could pass for two, or for one to another host.
-constexpr std::array kFramingHeaders = {"connection", "content-length",   "expect", "host",
-                                        "keep-alive", "proxy-connection", "te",     "trailer",
-                                        "transfer-encoding", "upgrade"};
+constexpr std::array kFramingHeaders = {
+    "connection", "content-length",    "expect", "host", "keep-alive", "proxy-connection", "te",
+    "trailer",    "transfer-encoding", "upgrade"};
 
 bool IsToken(std::string_view text) {
   constexpr std::string_view kMarks = "!#$%&'*+-.^_`|~";

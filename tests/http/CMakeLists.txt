@@ -10,3 +10,8 @@ luad_test(http_tests
   SOURCES client_test.cc module_test.cc rules_test.cc testing.cc
   LIBRARIES luad_http luad_test_harness luad_test_http_server luad_test_support
             absl::strings fmt::fmt CURL::libcurl ZLIB::ZLIB)
+
+luad_test(http_daemon_test
+  SOURCES daemon_test.cc
+  LIBRARIES luad_test_http_server luad_test_support fmt::fmt)
+add_dependencies(http_daemon_test luad luactl)

@@ -113,7 +113,7 @@ HttpServer::Counts HttpServer::counts() {
   return counts_;
 }
 
-bool HttpServer::Await(int Counts::* count, int least) {
+bool HttpServer::Await(int Counts::*count, int least) {
   std::unique_lock lock(mutex_);
   changed_.wait_for(lock, std::chrono::seconds(60),
                     [&] { return ending_ || counts_.*count >= least; });

@@ -76,7 +76,7 @@ class HttpServer {
 
   Counts counts();
   // Waits until a count has reached `least`. False if that takes very long, or the server ends.
-  bool Await(int Counts::* count, int least);
+  bool Await(int Counts::*count, int least);
 
  private:
   void Accept();

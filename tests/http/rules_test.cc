@@ -15,7 +15,8 @@ using ::testing::StartsWith;
 std::string Verdict(const char* rule, std::string_view text, const char* name_space = "default") {
   const absl::StatusOr<Url> url = Url::Parse(text);
   const std::vector rules = {ParseHttpRule(rule).value()};
-  const absl::Status status = url.ok() ? CheckAllowed(rules, name_space, url->origin()) : url.status();
+  const absl::Status status =
+      url.ok() ? CheckAllowed(rules, name_space, url->origin()) : url.status();
   return status.ok() ? "yes" : std::string(status.message());
 }
 
@@ -27,26 +28,26 @@ TEST(HttpRules, AreParsed) {
 }
 
 TEST(HttpRules, SayWhatIsWrong) {
-  for (const auto& [text, reason] : std::vector<std::pair<const char*, const char*>>{
-           {"https://example.com", "not a URL"},
-           {"example.com/v1?a=b", "not a URL"},
-           {"me@example.com", "not a URL"},
-           {"192.0.2.0/24", "a range of addresses"},
-           {"*.example.com", "wildcard"},
-           {"=example.com", "a namespace"},
-           {"::1", "in brackets"},
-           {"example.com:", "a port from 1"},
-           {"example.com:0", "a port from 1"},
-           {"example.com:+80", "a port from 1"},
-           {"example.com:65536", "a port from 1"},
-           {"", "where HOST is"},
-           {"shop=", "where HOST is"},
-           {":80", "where HOST is"},
-           {"a=b=c", "where HOST is"},
-           {"a.example,b.example", "where HOST is"},
-           {"[::1", "where HOST is"},
-           {"[fe80::1%25eth0]", "where HOST is"},
-           {"bücher.example", "where HOST is"}}) {
+  for (const auto& [text, reason] :
+       std::vector<std::pair<const char*, const char*>>{{"https://example.com", "not a URL"},
+                                                        {"example.com/v1?a=b", "not a URL"},
+                                                        {"me@example.com", "not a URL"},
+                                                        {"192.0.2.0/24", "a range of addresses"},
+                                                        {"*.example.com", "wildcard"},
+                                                        {"=example.com", "a namespace"},
+                                                        {"::1", "in brackets"},
+                                                        {"example.com:", "a port from 1"},
+                                                        {"example.com:0", "a port from 1"},
+                                                        {"example.com:+80", "a port from 1"},
+                                                        {"example.com:65536", "a port from 1"},
+                                                        {"", "where HOST is"},
+                                                        {"shop=", "where HOST is"},
+                                                        {":80", "where HOST is"},
+                                                        {"a=b=c", "where HOST is"},
+                                                        {"a.example,b.example", "where HOST is"},
+                                                        {"[::1", "where HOST is"},
+                                                        {"[fe80::1%25eth0]", "where HOST is"},
+                                                        {"bücher.example", "where HOST is"}}) {
     EXPECT_THAT(std::string(ParseHttpRule(text).status().message()), HasSubstr(reason)) << text;
   }
 }
@@ -54,8 +55,9 @@ TEST(HttpRules, SayWhatIsWrong) {
 TEST(HttpRules, WithoutAPortAllow80And443) {
   EXPECT_EQ(Verdict("example.com", "http://example.com"), "yes");
   EXPECT_EQ(Verdict("example.com", "HTTPS://EXAMPLE.com/a?b#c"), "yes");
-  EXPECT_EQ(Verdict("example.com", "http://example.com:8080"),
-            "http://example.com:8080 is not allowed; start luad with --allow-http example.com:8080");
+  EXPECT_EQ(
+      Verdict("example.com", "http://example.com:8080"),
+      "http://example.com:8080 is not allowed; start luad with --allow-http example.com:8080");
   EXPECT_EQ(Verdict("example.com:443", "http://example.com"),
             "http://example.com is not allowed; start luad with --allow-http example.com");
 }
