@@ -120,15 +120,15 @@ HttpWait& Begin(lua_State* L) {
   return Task::Current(L).Begin<HttpWait>(L, *client);
 }
 
-// Raises unless the option at the top of the stack has this type.
-void CheckOption(lua_State* L, std::string_view name, int type) {
+// Raises unless the value at the top of the stack, above its name, has this type.
+void CheckOption(lua_State* L, int type) {
   if (lua_type(L, -1) == type) return;
-  luaL_error(L, "the option '%s' must be a %s, not a %s", name.data(), lua_typename(L, type),
-             luaL_typename(L, -1));
+  luaL_error(L, "the option '%s' must be a %s, not a %s", lua_tostring(L, -2),
+             lua_typename(L, type), luaL_typename(L, -1));
 }
 
-std::string_view StringOption(lua_State* L, std::string_view name) {
-  CheckOption(L, name, LUA_TSTRING);
+std::string_view StringOption(lua_State* L) {
+  CheckOption(L, LUA_TSTRING);
   return ToStringView(L, -1);
 }
 
@@ -167,27 +167,27 @@ void ReadOptions(lua_State* L, int index, bool whole, HttpWait& wait) {
     if (lua_type(L, -2) != LUA_TSTRING) luaL_error(L, "every option must have a name");
     const std::string_view name = ToStringView(L, -2);
     if (whole && name == "url") {
-      request.url = StringOption(L, name);
+      request.url = StringOption(L);
     } else if (whole && name == "method") {
-      request.method = StringOption(L, name);
+      request.method = StringOption(L);
     } else if (whole && name == "body") {
-      request.body = StringOption(L, name);
+      request.body = StringOption(L);
     } else if (name == "headers") {
-      CheckOption(L, name, LUA_TTABLE);
+      CheckOption(L, LUA_TTABLE);
       ReadHeaders(L, texts, request);
       // A weak table of options must not lose them.
       lua_pushvalue(L, -1);
       lua_insert(L, texts + 1);
     } else if (name == "timeout") {
-      CheckOption(L, name, LUA_TNUMBER);
+      CheckOption(L, LUA_TNUMBER);
       if (std::isnan(lua_tonumber(L, -1))) luaL_error(L, "the option 'timeout' cannot be NaN");
       wait.set_timeout(CheckSeconds(L, -1));
     } else if (name == "follow_redirects") {
-      CheckOption(L, name, LUA_TBOOLEAN);
+      CheckOption(L, LUA_TBOOLEAN);
       request.follow_redirects = lua_toboolean(L, -1) != 0;
     } else {
       luaL_error(L, "unknown option '%s'; expected %sheaders, timeout or follow_redirects",
-                 name.data(), whole ? "url, method, body, " : "");
+                 lua_tostring(L, -2), whole ? "url, method, body, " : "");
     }
   }
 }
