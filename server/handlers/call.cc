@@ -50,21 +50,24 @@ size_t Weight(const Answer& answer) {
   return bytes;
 }
 
-class CallHandler final : public HandlerOf<v1::CallRequest>,
+class CallHandler final : public Handler,
                           public CallObserver,
                           public std::enable_shared_from_this<CallHandler> {
  public:
-  CallHandler(Call& call, const Host* host) : HandlerOf(call), host_(*host) {}
+  CallHandler(Call& call, const Host* host) : Handler(call), host_(*host) {}
 
-  absl::Status OnRequest(v1::CallRequest& request) override {
-    ServiceCall call;
-    if (absl::Status read = ReadCall(request, call); !read.ok()) return read;
-    caller_ = host_.runtime.NewCaller(kDefaultNamespace, shared_from_this());
-    caller_->Send({&call, 1});
+  absl::Status OnRequestBytes(std::string_view bytes) override {
+    v1::CallRequest& request = *request_.emplace();
+    if (absl::Status parsed = ParseRequest(bytes, request); !parsed.ok()) return parsed;
+    if (absl::Status read = ReadCall(request, call_); !read.ok()) return read;
+    call().Defer([this] { Send(); });
     return absl::OkStatus();
   }
 
-  void OnAbort(Abort why) override { caller_->Cancel(FailureFor(why)); }
+  void OnAbort(Abort why) override {
+    Send();
+    caller_->Cancel(FailureFor(why));
+  }
 
   void OnAnswers(std::span<Answer> answers) override {
     answer_ = std::move(answers.front());
@@ -72,6 +75,13 @@ class CallHandler final : public HandlerOf<v1::CallRequest>,
   }
 
  private:
+  void Send() {
+    if (!request_) return;
+    caller_ = host_.runtime.NewCaller(kDefaultNamespace, shared_from_this());
+    caller_->Send({&call_, 1});
+    request_.reset();
+  }
+
   void Reply() {
     caller_.reset();  // It holds this handler.
     if (!answer_.refusal.ok()) return call().Finish(answer_.refusal);
@@ -81,6 +91,8 @@ class CallHandler final : public HandlerOf<v1::CallRequest>,
   }
 
   const Host& host_;
+  std::optional<Scratch<v1::CallRequest>> request_;  // Until it is sent.
+  ServiceCall call_;
   std::shared_ptr<Caller> caller_;
   Answer answer_;
 };

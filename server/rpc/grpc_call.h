@@ -34,6 +34,8 @@ class CallOwner {
   [[nodiscard]] virtual bool shutting_down() const = 0;
   // Runs `work` on the network thread. Any thread may call it.
   virtual void Post(std::function<void()> work) = 0;
+  // As Call::Defer.
+  virtual void Defer(std::function<void()> work) = 0;
   // A client has made the call. An error refuses it.
   virtual absl::Status Admit(GrpcCall& call, std::string_view authorization) = 0;
   // Nothing refers to the call any more.
@@ -71,13 +73,8 @@ class GrpcCall : public Call {
                               Abridge(ToUtf8(std::string(status.message())), kStatusTextBytes)));
   }
 
-  void Post(std::function<void()> work) final {
-    Hold();
-    owner_.Post([this, work = std::move(work)] {
-      if (!ended_) work();
-      Release();
-    });
-  }
+  void Post(std::function<void()> work) final { owner_.Post(UnlessEnded(std::move(work))); }
+  void Defer(std::function<void()> work) final { owner_.Defer(UnlessEnded(std::move(work))); }
 
   void After(Duration delay, std::function<void()> work) final {
     Hold();
@@ -157,6 +154,15 @@ class GrpcCall : public Call {
 
   void Release() {
     if (--references_ == 0) owner_.Destroy(*this);
+  }
+
+  // The result keeps the call alive, and must be run once.
+  std::function<void()> UnlessEnded(std::function<void()> work) {
+    Hold();
+    return [this, work = std::move(work)] {
+      if (!ended_) work();
+      Release();
+    };
   }
 
   void OnArrival(bool ok) {

@@ -21,7 +21,7 @@
 namespace luad::server {
 
 // One RPC in progress. Its handler must end it exactly once, with Reply or Finish, also after an
-// abort. From then on it must not be used, and functions that wait in Post or After are dropped.
+// abort. From then on it must not be used, and functions that still wait to run are dropped.
 //
 // Only Post may be called from other threads. Sending from a runtime thread would cost more CPU for
 // each call, since gRPC hands such writes on to yet another thread, and scripts would wait for it.
@@ -35,6 +35,10 @@ class Call {
 
   // Runs `work` on the network thread, in the order of posting.
   virtual void Post(std::function<void()> work) = 0;
+
+  // Runs `work` once the calls that have arrived meanwhile have been read, together with theirs. A
+  // thread that it wakes is then woken once for them all.
+  virtual void Defer(std::function<void()> work) = 0;
 
   // Runs `work` after `delay`. A call has one timer, which only `work` may set again.
   virtual void After(Duration delay, std::function<void()> work) = 0;

@@ -23,6 +23,8 @@ using namespace std::chrono_literals;
 
 // Calls of each method that stand ready, so that a burst is taken in one turn of the queue.
 constexpr int kReadyCalls = 16;
+// Bounds the wait of deferred work on a queue that is never empty.
+constexpr int kEventsBeforeDeferred = 64;
 
 int Milliseconds(std::chrono::milliseconds time) { return static_cast<int>(time.count()); }
 
@@ -157,11 +159,30 @@ class GrpcServer final : public RpcServer, private CallOwner {
     running_.clear();
   }
 
+  void Defer(std::function<void()> work) override { deferred_.push_back(std::move(work)); }
+
+  // Takes the events that are ready, and then runs what was deferred.
+  void RunDeferred() {
+    void* tag = nullptr;
+    bool ok = false;
+    for (int i = 0; i < kEventsBeforeDeferred; ++i) {
+      const auto next = queue_->AsyncNext(&tag, &ok, gpr_inf_past(GPR_CLOCK_MONOTONIC));
+      if (next != grpc::CompletionQueue::GOT_EVENT) break;
+      static_cast<Tag*>(tag)->Complete(ok);
+    }
+    running_.swap(deferred_);
+    for (const auto& work : running_) work();
+    running_.clear();
+  }
+
   void Serve() {
     pthread_setname_np(pthread_self(), "luad-network");
     void* tag = nullptr;
     bool ok = false;
-    while (queue_->Next(&tag, &ok)) static_cast<Tag*>(tag)->Complete(ok);
+    while (queue_->Next(&tag, &ok)) {
+      static_cast<Tag*>(tag)->Complete(ok);
+      while (!deferred_.empty()) RunDeferred();
+    }
   }
 
   RpcOptions options_;
@@ -177,6 +198,7 @@ class GrpcServer final : public RpcServer, private CallOwner {
 
   // The network thread's own.
   std::vector<std::function<void()>> running_;
+  std::vector<std::function<void()>> deferred_;
   absl::flat_hash_set<GrpcCall*> active_;
   size_t calls_ = 0;  // Active or awaited.
   Phase phase_ = Phase::kServing;
