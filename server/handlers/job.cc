@@ -90,12 +90,14 @@ class WatchHandler final : public HandlerOf<v1::WatchRequest, AskingHandler> {
                                        .follow = !request.no_follow(),
                                        .progress_only = request.progress_only(),
                                        .left = left()};
-    Ask<std::shared_ptr<Follower>>([&directory = host().directory, key = KeyOf(request.id()),
-                                    options](auto done) { done(directory.Follow(key, options)); },
-                                   [this](std::shared_ptr<Follower> follower) {
-                                     follower_ = std::move(follower);
-                                     OnWritten();
-                                   });
+    Ask<std::shared_ptr<Follower>>(
+        [&directory = host().directory, key = KeyOf(request.id()), options](const auto& done) {
+          done(directory.Follow(key, options));
+        },
+        [this](std::shared_ptr<Follower> follower) {
+          follower_ = std::move(follower);
+          OnWritten();
+        });
     return absl::OkStatus();
   }
 

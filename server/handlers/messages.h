@@ -40,8 +40,9 @@ absl::Status PackArguments(Request& request) {
     return absl::InvalidArgumentError("set `args` or `packed_args`, not both");
   }
   absl::StatusOr<std::string> packed = PlainToPacked(request.args(), "argument");
-  if (packed.ok()) request.set_packed_args(*std::move(packed));
-  return packed.status();
+  if (!packed.ok()) return packed.status();
+  request.set_packed_args(*std::move(packed));
+  return absl::OkStatus();
 }
 
 // These move the sources and arguments out of `request`.

@@ -101,7 +101,7 @@ class ReplHandler final : public HandlerOf<v1::ReplRequest, StreamingHandler<v1:
     }
   }
 
-  void Send(Answer answer) override {
+  void Send(Answer&& answer) override {
     if (!answer.refusal.ok()) {
       answer.failure = Failure{ErrorKind::kRuntime, std::string(answer.refusal.message())};
     }

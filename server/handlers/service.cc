@@ -75,17 +75,17 @@ class ListServicesHandler final : public HandlerOf<v1::ListServicesRequest, Aski
   using HandlerOf::HandlerOf;
 
   absl::Status OnRequest(v1::ListServicesRequest& request) override {
-    Ask<Services::Page>(
-        [&services = host().services, after = KeyOf(request.page_token()),
-         count = PageSize(request.page_size())](auto done) { done(services.List(after, count)); },
-        [this](Services::Page page) {
-          Scratch<v1::ListServicesResponse> reply;
-          if (page.more) reply->set_next_page_token(page.services.back().name);
-          for (ServiceInfo& info : page.services) {
-            WriteService(std::move(info), *reply->add_services());
-          }
-          call().Reply(*reply);
-        });
+    Ask<Services::Page>([&services = host().services, after = KeyOf(request.page_token()),
+                         count = PageSize(request.page_size())](
+                            const auto& done) { done(services.List(after, count)); },
+                        [this](Services::Page page) {
+                          Scratch<v1::ListServicesResponse> reply;
+                          if (page.more) reply->set_next_page_token(page.services.back().name);
+                          for (ServiceInfo& info : page.services) {
+                            WriteService(std::move(info), *reply->add_services());
+                          }
+                          call().Reply(*reply);
+                        });
     return absl::OkStatus();
   }
 };

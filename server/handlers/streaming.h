@@ -65,7 +65,7 @@ class StreamingHandler : public ScriptHandler {
 
   // Each of these must write one message, end the call, or post OnWritten.
   virtual void Send(Emitted emitted) { SendEvent(std::move(emitted)); }
-  virtual void Send(Answer /*answer*/) {}
+  virtual void Send(Answer&& /*answer*/) {}
   virtual void Send(Outcome outcome) {
     Scratch<Response> message;
     form().WriteOutcome(std::move(outcome), *message->mutable_finished());

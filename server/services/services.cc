@@ -162,7 +162,7 @@ absl::Status Services::CheckRoom(const Key& key) const {
 }
 
 absl::StatusOr<std::shared_ptr<Services::Run>> Services::CreateRun(const ServiceSpec& spec) {
-  const auto run = std::make_shared<Run>();
+  auto run = std::make_shared<Run>();
   // `runs_` keeps the run until it has ended.
   const std::weak_ptr<Run> weak = run;
   RunObserver::Hooks hooks = {

@@ -20,7 +20,7 @@ class Waiters {
     waiters_.push_back({std::move(left), std::move(wake)});
   }
 
-  void WakeAll(Arguments... arguments) {
+  void WakeAll(const Arguments&... arguments) {
     for (const Waiter& waiter : std::exchange(waiters_, {})) {
       if (!waiter.left.stop_requested()) waiter.wake(arguments...);
     }

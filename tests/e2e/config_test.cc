@@ -90,6 +90,22 @@ TEST(Config, JobsAndServicesHaveDefaultsOfTheirOwnWhichFollowTheCeilings) {
   ExpectUsageError({"--max-cpu", "1s", "--default-job-cpu", "2s"}, "is above --max-cpu");
 }
 
+TEST(Config, TheStoreAndHttpHaveTheirSettings) {
+  Api api({.flags = {"--max-store-key", "4"}});
+  EXPECT_FALSE(api.Eval("store.set('four', 4)").has_error());
+  EXPECT_TRUE(api.Eval("store.set('five5', 5)").has_error());
+  api.Kill();
+  api.Restart();
+  EXPECT_TRUE(Is(api.Eval("return store.get('four')"), R"({"results": [4]})"));
+
+  ExpectUsageError({"--allow-http", "localhost:port"}, "--allow-http: 'localhost:port': ");
+  const TempDir dir;
+  const ProcessResult result = RunProgram({LuadPath(), "--listen", "127.0.0.1:0", "--data-dir",
+                                           dir.path(), "--http-ca", dir.Path("missing.pem")});
+  EXPECT_EQ(result.status, 1);
+  EXPECT_THAT(result.err, HasSubstr("missing.pem"));
+}
+
 TEST(Config, SecretsAreReadAsEditorsSaveThem) {
   TempDir dir;
   Api api({.flags = {"--secret", "a=" + dir.Write("a=1", "\xEF\xBB\xBFhunter2\r\n"), "--secret",

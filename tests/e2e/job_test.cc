@@ -196,7 +196,8 @@ TEST(Job, OldOnesAreRemovedAlsoAcrossARestart) {
 
 TEST(Job, AShutdownEndsWaitsAndWatches) {
   Api api;
-  const std::string id = api.Submit("print('up') task.sleep(60)");
+  // Without `restart`, they might get the job's end first.
+  const std::string id = api.Submit("print('up') task.sleep(60)", R"({"restart": true})");
   RpcCall wait = api.Start("Wait", About<v1::WaitRequest>(id));
   RpcCall watch = api.Start("Watch", About<v1::WatchRequest>(id));
   Next<v1::WatchResponse>(watch);
