@@ -65,9 +65,9 @@ void luad_trap(struct lua_State* L, int instructions);
 /* Raises `message` past any message handler. Unlike lua_error, it may be called from `poll`. */
 __attribute__((noreturn)) void luad_raise(struct lua_State* L, const char* message);
 
-/* lua_yieldk with no values and no context, to be used as `return luad_yield(...)`. Where it can,
- * it leaves by returning: after a longjmp, the processor mispredicts every return up to the
- * resumer. */
+/* lua_yieldk with no values and no context, to be used as `return luad_yield(...)`, and never in a
+ * continuation. Where it can, it leaves by returning: after a longjmp, the processor mispredicts
+ * every return up to the resumer. */
 int luad_yield(struct lua_State* L, int (*continuation)(struct lua_State*, int, intptr_t));
 
 /* Pushes a shallow copy of the table at `index`, without its metatable. */

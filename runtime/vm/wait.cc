@@ -45,7 +45,9 @@ int Wait::Leave(lua_State* L, Duration timeout, Source source) {
   // A yield from the script's own coroutine would land in the script, not in the scheduler.
   if (L == task_.thread() && lua_isyieldable(L)) {
     Block(timeout, source);
-    return luad_yield(L, Continue);
+    // Only a Turn begins inside a continuation, which cannot yield by returning.
+    const bool is_turn = timeout == kOneTurn && end_ == End::kCompleted;
+    return is_turn ? lua_yieldk(L, 0, 0, Continue) : luad_yield(L, Continue);
   }
   Park(L, timeout, source);
   return Return(L);

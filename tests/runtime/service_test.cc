@@ -143,6 +143,19 @@ TEST_F(ServiceTest, HasNoLifetimeCpuLimit) {
   for (int i = 0; i < 10; ++i) EXPECT_EQ(Call("work"), "[]");
 }
 
+TEST_F(ServiceTest, ABackgroundTaskGetsAValueThatTakesSlicesToUnpack) {
+  const Deployed deployed = Deploy(R"(
+    local pipe, rows = channel.new(), {}
+    for i = 1, 200000 do rows[i] = {i} end
+    task.spawn(function()
+      local received = pipe:recv()
+      print(#received, received[200000][1])
+    end)
+    return {send = function() pipe:send(rows) end})");
+  EXPECT_EQ(Call("send"), "[]");
+  EXPECT_TRUE(deployed.run->WaitForOutput("200000\t200000\n"));
+}
+
 TEST_F(ServiceTest, WhatACallStartedOutlivesItsLimit) {
   limits.cpu = 100ms;
   const Deployed deployed = Deploy(R"(
