@@ -134,10 +134,15 @@ void ReplSession::NoteFailedLine(const v1::Error& error) {
 }
 
 void ReplSession::Listen() {
+  std::string last_error;
   for (v1::ReplResponse event; stream_->Read(event);) {
     const std::lock_guard lock(mutex_);
     if (!printing_.ok()) continue;
-    Show(event);
+    if (event.has_answer()) last_error = event.answer().error().message();
+    // A line that ends the script has said why already.
+    const bool repeats =
+        event.finished().has_error() && event.finished().error().message() == last_error;
+    if (!repeats) Show(event);
     if (!printing_.ok()) {
       stream_->Cancel();
     } else if (event.has_finished()) {

@@ -4,6 +4,7 @@
 
 #include <mutex>
 
+#include "runtime/codec/pack.h"
 #include "runtime/service/caller.h"
 #include "runtime/service/desk.h"
 #include "runtime/service/running_call.h"
@@ -30,6 +31,55 @@ int KeepLocals(lua_State* L) {
     }
   }
   return 0;
+}
+
+bool CanCross(lua_State* L, int index) {
+  Instance& instance = Instance::Current(L);
+  if (Pack(L, index, "", instance.value_limits(), instance.scratch())) return true;
+  lua_pop(L, 1);
+  return false;
+}
+
+// Replaces the value at the top of the stack with what `tostring` makes of it.
+void ToText(lua_State* L) {
+  luaL_tolstring(L, -1, nullptr);
+  lua_replace(L, -2);
+}
+
+// Pushes something that can cross in place of a result that cannot: its text, or for a plain table
+// a copy with text for the entries at fault.
+void PushStandIn(lua_State* L, int index) {
+  if (!lua_istable(L, index) || luaL_getmetafield(L, index, "__tostring") != LUA_TNIL) {
+    luaL_tolstring(L, index, nullptr);
+    return;
+  }
+  lua_newtable(L);
+  for (lua_pushnil(L); lua_next(L, index) != 0; lua_pop(L, 1)) {
+    luad_poll(L);
+    lua_pushvalue(L, -2);
+    if (!lua_isstring(L, -1)) ToText(L);
+    lua_pushvalue(L, -2);
+    if (!CanCross(L, -1)) ToText(L);
+    lua_rawset(L, -5);
+  }
+}
+
+// People type `task.spawn(f)` or `math` to see what it is, which must not read as a failure.
+int ShowResults(lua_State* L, int status, lua_KContext context) {
+  luaL_checkstack(L, LUA_MINSTACK, "too many results");
+  for (int i = 2, last = lua_gettop(L); i <= last; ++i) {
+    luad_poll(L);
+    if (CanCross(L, i)) continue;
+    PushStandIn(L, i);
+    lua_replace(L, i);
+    lua_settop(L, last);
+  }
+  return RunningCall::KeepResults(L, status, context);
+}
+
+int RunLine(lua_State* L, int arguments) {
+  lua_callk(L, arguments, LUA_MULTRET, 0, ShowResults);
+  return ShowResults(L, LUA_OK, 0);
 }
 
 class LineDesk final : public Desk {
@@ -61,15 +111,15 @@ class LineDesk final : public Desk {
   static int Answer(lua_State* L) {
     RunningCall& call = RunningCall::Current(L);
     const std::string_view line = call.function();
-    if (Compile(L, "return ", line, "")) return RunningCall::Invoke(L, 0);
+    if (Compile(L, "return ", line, "")) return RunLine(L, 0);
     const bool may_be_expression = ToStringView(L, 2).ends_with("<eof>");
     if (Compile(L, "", line, "")) {
       // Nothing can follow a `return`, and then the line keeps no locals.
       if (!Compile(L, "", line, "\n;(...)()") && Compile(L, "", line, "")) {
-        return RunningCall::Invoke(L, 0);
+        return RunLine(L, 0);
       }
       lua_pushcfunction(L, KeepLocals);
-      return RunningCall::Invoke(L, 1);
+      return RunLine(L, 1);
     }
     if (may_be_expression && !ToStringView(L, 2).ends_with("<eof>"))
       Compile(L, "return ", line, "");

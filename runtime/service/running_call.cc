@@ -40,11 +40,6 @@ int RunningCall::PushArguments(lua_State* L) {
   return count;
 }
 
-int RunningCall::Invoke(lua_State* L, int arguments) {
-  lua_callk(L, arguments, LUA_MULTRET, 0, KeepResults);
-  return KeepResults(L, LUA_OK, 0);
-}
-
 int RunningCall::KeepResults(lua_State* L, int /*status*/, lua_KContext /*context*/) {
   RunningCall& call = Current(L);
   luaL_checkstack(L, LUA_MINSTACK, "too many results");

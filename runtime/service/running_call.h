@@ -28,9 +28,8 @@ class RunningCall final : public Errand, public ListItem<RunningCall>, private T
   // Returns how many it pushed. Can raise.
   int PushArguments(lua_State* L);
 
-  // Replaces the function above the first slot of the stack, and its arguments, with its results.
-  // Those are the call's. It is to be used as `return Invoke(...)`.
-  static int Invoke(lua_State* L, int arguments);
+  // Makes the values above the first slot of the stack the call's results. It is a continuation.
+  static int KeepResults(lua_State* L, int status, lua_KContext context);
 
   // The answer will be that the call did not start.
   void Refuse(absl::Status why) { refusal_ = std::move(why); }
@@ -38,8 +37,6 @@ class RunningCall final : public Errand, public ListItem<RunningCall>, private T
  private:
   RunningCall(Task& task, std::shared_ptr<Batch> batch, Request& request);
   ~RunningCall() = default;
-
-  static int KeepResults(lua_State* L, int status, lua_KContext context);
 
   [[nodiscard]] std::string Describe() const override;
   [[nodiscard]] std::string_view noun() const override;

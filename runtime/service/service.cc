@@ -88,10 +88,12 @@ class Copy final : public Desk {
     const std::string_view name = call.function();
     // No function has a longer name, and a client's megabytes should not become the service's.
     lua_pushlstring(L, name.data(), std::min(name.size(), kMaxNameBytes + 1));
-    if (lua_rawget(L, kTable) == LUA_TFUNCTION)
-      return RunningCall::Invoke(L, call.PushArguments(L));
-    call.Refuse(Self(L).NoSuchFunction(name));
-    return 0;
+    if (lua_rawget(L, kTable) != LUA_TFUNCTION) {
+      call.Refuse(Self(L).NoSuchFunction(name));
+      return 0;
+    }
+    lua_callk(L, call.PushArguments(L), LUA_MULTRET, 0, RunningCall::KeepResults);
+    return RunningCall::KeepResults(L, LUA_OK, 0);
   }
 
   [[nodiscard]] absl::Status NoSuchFunction(std::string_view name) const {

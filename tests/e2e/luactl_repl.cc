@@ -47,7 +47,8 @@ TEST_F(LuactlReplPipe, LongStatementIsNotSentForEveryLine) {
 TEST_F(LuactlReplPipe, EndsAtTheMemoryLimit) {
   EXPECT_THAT(Failed(3, Luactl({"repl", "--memory", "2MiB"},
                                "s = ('x'):rep(3 << 20) while true do end\n1\n")),
-              AllOf(StartsWith("error (memory): "), HasSubstr("that has ended the REPL")));
+              AllOf(StartsWith("error (memory): "), ::testing::Not(HasSubstr("\nerror")),
+                    HasSubstr("that has ended the REPL")));
 }
 
 TEST_F(LuactlReplPipe, ShowsTasksWhileItWaitsAndEndsThemWithTheInput) {

@@ -40,6 +40,15 @@ TEST_F(ReplTest, KeepsGlobalsAndLocals) {
   EXPECT_EQ(run->kind(), "ok");
 }
 
+TEST_F(ReplTest, ShowsWhatCannotCrossAsText) {
+  Open();
+  EXPECT_EQ(Line("task.spawn(print), 1"), R"(["task 3",1])");
+  EXPECT_THAT(Line("{{1}, print}"), StartsWith(R"([[[1],"function: )"));
+  EXPECT_THAT(Line("_G"), HasSubstr(R"("_G":"table: )"));
+  EXPECT_EQ(Line("setmetatable({print}, {__tostring = function() return 'mine' end})"),
+            R"(["mine"])");
+}
+
 TEST_F(ReplTest, TellsTextThatEndsEarlyFromTextThatIsWrong) {
   Open();
   for (const char* line : {"if true then", "1 +", "f(1,", "x = [[", "{1,"}) {

@@ -63,7 +63,8 @@ struct Usage {
 };
 
 struct Outcome {
-  std::string packed_results;  // One MessagePack array; empty if the script failed.
+  std::string
+      packed_results;  // One MessagePack array; empty if the script failed, or is one that stays.
   std::optional<Failure> failure;
   Usage usage;
 };

@@ -47,7 +47,7 @@ class Service {
   [[nodiscard]] virtual std::shared_ptr<Script> script() const = 0;
   [[nodiscard]] virtual CallCounts counts() const = 0;
 
-  // Starts the main chunk. Call it exactly once.
+  // Starts the main chunk. Call it exactly once, even if the script has been stopped.
   virtual void Load() = 0;
 
   // Takes the calls to its name from now on, and retires whichever service had them. Until it has
@@ -112,7 +112,8 @@ class Repl {
   [[nodiscard]] virtual std::shared_ptr<Script> script() const = 0;
 
   // Runs an expression or statements. Wait for the answer before the next. Text that ends too early
-  // fails as `syntax` with a message that ends in "<eof>", as Lua's own does.
+  // fails as `syntax` with a message that ends in "<eof>", as Lua's own does. A result that cannot
+  // cross comes as text.
   virtual void Run(std::string_view line) = 0;
 
   // Makes the line that is running, if any, fail as `cancelled`.
