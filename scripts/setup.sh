@@ -13,7 +13,7 @@ build_packages=(
   libssl-dev
   protobuf-compiler protobuf-compiler-grpc rapidjson-dev
 )
-test_packages=(libgmock-dev libgtest-dev lua5.4)
+test_packages=(libgmock-dev libgtest-dev lua5.4 zlib1g-dev)
 # None of these leaves a server running. redis-server would, but its program is in redis-tools;
 # tarantool comes with no instance enabled.
 bench_packages=(lua5.4 nghttp2-client python3 redis-tools tarantool)

@@ -6,33 +6,14 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "tests/support/daemon.h"
+#include "tests/support/grpcurl.h"
 
 namespace luad::test {
 namespace {
 
 using testing::HasSubstr;
 
-class Grpcurl : public testing::Test {
- protected:
-  void SetUp() override {
-    if (RunProgram({"grpcurl", "-version"}).status == 0) return;
-    const char* ci = std::getenv("CI");
-    ASSERT_FALSE(ci != nullptr && std::string(ci) == "true") << "CI must have grpcurl on PATH";
-    GTEST_SKIP() << "grpcurl is not on PATH";
-  }
-
-  // What grpcurl prints for a method that succeeds.
-  std::string Invoke(const std::string& method, const std::string& json) {
-    const ProcessResult result =
-        RunProgram({"grpcurl", "-plaintext", "-H", "authorization: Bearer " + daemon_.token(), "-d",
-                    json, daemon_.address(), "luad.v1.Luad/" + method});
-    EXPECT_EQ(result.status, 0) << result.err;
-    return result.out;
-  }
-
-  Daemon daemon_;
-};
+using Grpcurl = GrpcurlTest;
 
 TEST_F(Grpcurl, TheDocumentedLineWorksAsTyped) {
   const std::string line = R"sh(grpcurl -plaintext -H "authorization: Bearer $(luactl token)" \

@@ -118,3 +118,8 @@ std::string RuntimeTest::Transcript(std::string source, ScriptLimits limits) {
 }
 
 }  // namespace luad::testing
+
+// One error goes to many threads. Its count of references falls inside the system's Abseil, where
+// ThreadSanitizer cannot see that this orders the reads before the free.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" const char* __tsan_default_suppressions() { return "race:Status::Unref\n"; }

@@ -1,0 +1,2 @@
+luad_test(examples_test SOURCES examples_test.cc LIBRARIES luad_test_support luad_test_http_server)
+add_dependencies(examples_test luad luactl)
