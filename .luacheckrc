@@ -9,7 +9,8 @@ stds.luad = {
 files["examples"] = { std = "+luad" }
 files["tests"] = { std = "+luad" }
 files["bench/workloads/luad"] = { std = "+luad" }
-files["bench/workloads/tarantool"] = { std = "luajit" }
+files["bench/workloads/tarantool"] = { std = "luajit", read_globals = { "box" } }
+files["bench/workloads/redis"] = { std = "lua51", read_globals = { "cjson", "redis" } }
 -- The workloads that every peer runs keep to what all versions of Lua have.
 files["bench/workloads/*.lua"] = { std = "min" }
 

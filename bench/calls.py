@@ -1,5 +1,6 @@
 """Measurements of calls over the network."""
 
+import json
 import math
 import random
 import re
@@ -8,11 +9,12 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 
 import servers
-from process import LIFETIME_SECONDS, BenchError, Child, expect, find, run
+from process import LIFETIME_SECONDS, Argument, BenchError, Child, expect, find, run
+from row import Contenders, Figures, Setup
 
 PROTO = Path(__file__).parent.parent / "proto"
 ADD = "local a, b = ... return a + b"
@@ -26,7 +28,7 @@ def _protoc(action: str, data: bytes) -> bytes:
     return subprocess.run(command, input=data, stdout=subprocess.PIPE, check=True).stdout
 
 
-def _throughput(server: Child, calls: int, load: Callable[[], float]) -> dict[str, float]:
+def _throughput(server: Child, calls: int, load: Callable[[], float]) -> Figures:
     """`load` makes the calls, and returns their rate."""
     before = server.cpu_seconds()
     rate = load()
@@ -40,7 +42,7 @@ def grpc_unary(
     results: list[int],
     shape: tuple[int, int],
     calls: int,
-) -> dict[str, float]:
+) -> Figures:
     """`request` is a message type and its text form; `shape` is connections and streams on each."""
     message = _protoc(f"--encode=luad.v1.{request[0]}", request[1].encode())
     with tempfile.NamedTemporaryFile() as body:
@@ -78,23 +80,86 @@ def grpc_unary(
         return _throughput(server.process, calls, load)
 
 
-def redis_eval(shape: tuple[int, int], calls: int) -> dict[str, float]:
-    """`shape` is connections and the depth of the pipeline on each."""
-    with servers.redis() as server, server.connect() as connection:
-        expect("the reply", connection.call(*REDIS_ADD), "5")
+def redis_calls(
+    command: tuple[Argument, ...],
+    reply: str,
+    shape: tuple[int, int],
+    calls: int,
+    durable: bool = False,
+    first: tuple[Argument, ...] = ("PING",),
+) -> Figures:
+    """`reply` is JSON, and `shape` is connections and the depth of the pipeline on each."""
+    with servers.redis(durable) as server, server.connect() as connection:
+        connection.call("FUNCTION", "LOAD", (servers.WORKLOADS / "redis/library.lua").read_text())
+        connection.call(*first)
+        answer, expected = connection.call(*command), json.loads(reply)
+        expect("the reply", answer if isinstance(expected, str) else json.loads(answer), expected)
 
         def load(count: int) -> float:
             report = run(
                 *("redis-benchmark", "-h", "127.0.0.1", "-p", server.port, "-a", server.password),
-                *("--csv", "-c", shape[0], "-P", shape[1], "-n", count, *REDIS_ADD),
+                *("--csv", "-r", 100_000, "-c", shape[0], "-P", shape[1], "-n", count, *command),
             )
-            return float(find(r'"EVAL[^"]*","([\d.]+)"', report))
+            return float(find(rf'"{command[0]}.*?","([\d.]+)"', report))
 
-        load(WARM_UP_CALLS)
+        load(min(calls, WARM_UP_CALLS))
         figures = _throughput(server.process, calls, lambda: load(calls))
         statistics = connection.call("INFO", "commandstats")
-        expect("failed calls", find(r"cmdstat_eval:.*failed_calls=(\d+)", statistics), "0")
+        failed = find(rf"cmdstat_{str(command[0]).lower()}:.*failed_calls=(\d+)", statistics)
+        expect("failed calls", failed, "0")
         return figures
+
+
+def unary_contenders(
+    setup: Setup,
+    luad: Callable[[Path], AbstractContextManager[servers.GrpcServer]],
+    method: str,
+    request: tuple[str, str],
+    redis_command: tuple[Argument, ...],
+    shape: tuple[int, int],
+) -> Contenders:
+    """For a request that adds its two arguments, which it does not have yet."""
+    count = setup.size(100_000)
+    request = (request[0], request[1] + " args {number_value: 2} args {number_value: 3}")
+
+    def load(starting: AbstractContextManager[servers.GrpcServer], results: list[int]) -> Figures:
+        with starting as server:
+            return grpc_unary(server, method, request, results, shape, count)
+
+    redis_count = count * (10 if shape[1] > 1 else 2)
+    return {
+        "luad": lambda: load(luad(setup.build), [5]),
+        "bare gRPC echo": lambda: load(servers.echo(setup.build), [2, 3]),
+        f"Redis {redis_command[0]}": lambda: redis_calls(redis_command, "5", shape, redis_count),
+    }
+
+
+def luad_streamed(
+    daemon: servers.GrpcServer,
+    call: tuple[str, list[object], list[object]],
+    shape: tuple[int, int],
+    calls: int,
+) -> Figures:
+    """`call` is a function, its arguments and results; `shape` is a batch and how many fly."""
+    values = [json.dumps(items, separators=(",", ":"), sort_keys=True) for items in call[1:]]
+
+    def load(count: int) -> float:
+        program = daemon.build / "bench/streamed_calls"
+        return float(run(program, call[0], *values, count, *shape, env=daemon.client_env))
+
+    load(min(calls, WARM_UP_CALLS))
+    return _throughput(daemon.process, calls, lambda: load(calls))
+
+
+def tarantool_add(in_flight: int, calls: int) -> Figures:
+    with servers.tarantool() as (server, address, password):
+
+        def load(count: int) -> float:
+            client = servers.WORKLOADS / "tarantool/client.lua"
+            return float(run("tarantool", client, address, password, count, in_flight))
+
+        load(WARM_UP_CALLS)
+        return _throughput(server, calls, lambda: load(calls))
 
 
 def _arrivals(count: int) -> list[float]:
@@ -106,13 +171,15 @@ def _arrivals(count: int) -> list[float]:
     return times
 
 
-def _percentiles(seconds: list[float]) -> dict[str, float]:
+def _percentiles(seconds: list[float]) -> Figures:
     ordered = sorted(seconds)
     return {f"p{p} ms": ordered[math.ceil(len(ordered) * p / 100) - 1] * 1e3 for p in (50, 99)}
 
 
-def luad_latency(build: Path, busy_scripts: int, calls: int, workers: int = 0) -> dict[str, float]:
-    """Each busy script loops, or with `workers` has that many that do."""
+def luad_latency(
+    build: Path, method: str, busy_scripts: int, calls: int, workers: int = 0
+) -> Figures:
+    """`method` is "eval" or "call". Each busy script loops, or with `workers` has that many that do."""
     source = f"""
         local start, started = channel.new(), channel.new({workers})
         for _ = 1, {workers} do
@@ -122,7 +189,7 @@ def luad_latency(build: Path, busy_scripts: int, calls: int, workers: int = 0) -
         for _ = 1, {workers} do started:recv() end
         print("busy")
         {"task.sleep(math.huge)" if workers else "while true do end"}"""
-    with servers.luad(build) as daemon, ExitStack() as stack:
+    with servers.luad_with_service(build) as daemon, ExitStack() as stack:
         busy = [
             stack.enter_context(daemon.luactl("eval", "--cpu=60s", "--memory=1GiB", source))
             for _ in range(busy_scripts)
@@ -131,14 +198,14 @@ def luad_latency(build: Path, busy_scripts: int, calls: int, workers: int = 0) -
             script.await_line("^busy$")
         schedule = stack.enter_context(tempfile.NamedTemporaryFile("w"))
         print(*_arrivals(calls), file=schedule, flush=True)
-        report = run(build / "bench/paced_eval", schedule.name, env=daemon.client_env)
+        report = run(build / "bench/paced_calls", method, schedule.name, env=daemon.client_env)
         expect("busy scripts left", sum(script.is_running() for script in busy), busy_scripts)
     latencies = [float(line) for line in report.split()]
     expect("calls answered", len(latencies), calls)
     return _percentiles(latencies)
 
 
-def redis_latency(busy_source: str, calls: int) -> dict[str, float]:
+def redis_latency(busy_source: str, calls: int) -> Figures:
     """Counts the calls that fall due during one run of `busy_source`, up to `calls`."""
     with servers.redis() as server, server.connect() as busy, server.connect() as caller:
         due: list[float] = []

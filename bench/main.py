@@ -9,9 +9,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import script_rows
+import service_rows
 from process import BenchError
-from rows import ROWS, Contenders, Figures, Setup
+from row import Contenders, Figures, Setup
 
+ROWS = {row.__name__.replace("_", "-"): row for row in service_rows.ROWS + script_rows.ROWS}
 QUICK_DIVISOR = 10
 
 

@@ -2,12 +2,16 @@
 
 import secrets
 import socket
+import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from process import LIFETIME_SECONDS, Argument, BenchError, Child, start
+
+WORKLOADS = Path(__file__).parent / "workloads"
+LISTENING = r"listening on (127\.0\.0\.1:\d+)"
 
 
 @dataclass(frozen=True)
@@ -29,13 +33,37 @@ class GrpcServer:
 def _grpc_server(build: Path, *command: Argument) -> Iterator[GrpcServer]:
     token = secrets.token_hex(32)
     with start(*command, env={"LUAD_TOKEN": token}) as process:
-        address = process.await_line(r"listening on (127\.0\.0\.1:\d+)")[1]
+        address = process.await_line(LISTENING)[1]
         process.discard_output()
         yield GrpcServer(build, process, address, token)
 
 
-def luad(build: Path) -> AbstractContextManager[GrpcServer]:
-    return _grpc_server(build, build / "bin/luad", "--listen=127.0.0.1:0", "--data-dir=data")
+def luad(build: Path, *flags: str) -> AbstractContextManager[GrpcServer]:
+    command = (build / "bin/luad", "--listen=127.0.0.1:0", "--data-dir=data")
+    return _grpc_server(build, *command, *flags)
+
+
+@contextmanager
+def luad_with_service(build: Path) -> Iterator[GrpcServer]:
+    with luad(build) as daemon:
+        with daemon.luactl("deploy", "bench", WORKLOADS / "luad/service.lua") as client:
+            client.finish()
+        yield daemon
+
+
+@contextmanager
+def tarantool() -> Iterator[tuple[Child, str, str]]:
+    """Gives the process, its address and the password."""
+    password = secrets.token_hex(32)
+    with start("tarantool", WORKLOADS / "tarantool/server.lua", password) as process:
+        yield process, process.await_line(LISTENING)[1], password
+
+
+@contextmanager
+def http() -> Iterator[str]:
+    """Gives the address."""
+    with start(sys.executable, Path(__file__).with_name("http_server.py")) as process:
+        yield process.await_line(LISTENING)[1]
 
 
 def echo(build: Path) -> AbstractContextManager[GrpcServer]:
@@ -83,7 +111,8 @@ class RedisServer:
 
 
 @contextmanager
-def redis() -> Iterator[RedisServer]:
+def redis(durable: bool = False) -> Iterator[RedisServer]:
+    """With `durable`, every write is on the disk before its reply."""
     # Redis cannot choose a port. If this one is taken meanwhile, it never says that it is ready.
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -91,6 +120,7 @@ def redis() -> Iterator[RedisServer]:
     with start(
         *("redis-server", "--bind", "127.0.0.1", "--port", port, "--requirepass", password),
         *("--save", "", "--busy-reply-threshold", LIFETIME_SECONDS * 1000),
+        *(("--appendonly", "yes", "--appendfsync", "always") if durable else ()),
         # Debian's redis-server is a link to this program, in a package that starts a service.
         executable="redis-check-rdb",
     ) as process:

@@ -1,16 +1,9 @@
-"""What is measured. A row gives its contenders, luad first; calling one measures it once."""
-
-from collections.abc import Callable
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from pathlib import Path
+"""The rows for Eval, tasks and workers."""
 
 import calls
 import scripts
 import servers
-
-Figures = dict[str, float]  # By unit.
-Contenders = dict[str, Callable[[], Figures]]
+from row import Contenders, Figures, Row, Setup
 
 # skynet and Lanes are not packaged. Their figures come from a 2-core AMD EPYC virtual machine,
 # on which stock Lua took this long for a round of workloads/resume.lua.
@@ -20,28 +13,9 @@ CPU_ROUNDS = 300
 CPU_RESULT_PER_ROUND = 28_657 + 5_133 + 22_500
 
 
-@dataclass(frozen=True)
-class Setup:
-    build: Path
-    divisor: int
-
-    def size(self, full: int) -> int:
-        return full // self.divisor
-
-
 def _eval(setup: Setup, shape: tuple[int, int]) -> Contenders:
-    count = setup.size(100_000)
-    text = f'source: "{calls.ADD}" args {{number_value: 2}} args {{number_value: 3}}'
-
-    def load(starting: AbstractContextManager[servers.GrpcServer], results: list[int]) -> Figures:
-        with starting as server:
-            return calls.grpc_unary(server, "Eval", ("ScriptRequest", text), results, shape, count)
-
-    return {
-        "luad": lambda: load(servers.luad(setup.build), [5]),
-        "bare gRPC echo": lambda: load(servers.echo(setup.build), [2, 3]),
-        "Redis EVAL": lambda: calls.redis_eval(shape, count * (10 if shape[1] > 1 else 2)),
-    }
+    request = ("ScriptRequest", f'source: "{calls.ADD}"')
+    return calls.unary_contenders(setup, servers.luad, "Eval", request, calls.REDIS_ADD, shape)
 
 
 def _each_ns(setup: Setup, engine: scripts.Engine, file: str, size: int) -> float:
@@ -79,8 +53,8 @@ def neighbour(setup: Setup) -> Contenders:
     count = setup.size(2_000)
     busy = f"{scripts.as_function('cpu.lua')} return work({setup.size(CPU_ROUNDS)})"
     return {
-        "luad": lambda: calls.luad_latency(setup.build, 8, count),
-        "luad beside none": lambda: calls.luad_latency(setup.build, 0, count),
+        "luad": lambda: calls.luad_latency(setup.build, "eval", 8, count),
+        "luad beside none": lambda: calls.luad_latency(setup.build, "eval", 0, count),
         "Redis beside one": lambda: calls.redis_latency(busy, count),
     }
 
@@ -181,11 +155,9 @@ def worker_memory(setup: Setup) -> Contenders:
 def worker_neighbour(setup: Setup) -> Contenders:
     """A short Eval beside 10,000 busy workers"""
     count, workers = setup.size(2_000), setup.size(10_000)
-    return {"luad": lambda: calls.luad_latency(setup.build, 1, count, workers)}
+    return {"luad": lambda: calls.luad_latency(setup.build, "eval", 1, count, workers)}
 
 
-ROWS: dict[str, Callable[[Setup], Contenders]] = {
-    row.__name__.replace("_", "-"): row
-    for row in (eval_connections, eval_streams, neighbour, cpu, switch, channel, spawn, memory)
-    + (worker_trip, worker_stream, worker_start, worker_map, worker_memory, worker_neighbour)
-}
+ROWS: tuple[Row, ...] = (eval_connections, eval_streams, neighbour, cpu, switch, channel, spawn)
+ROWS += (memory, worker_trip, worker_stream, worker_start, worker_map, worker_memory)
+ROWS += (worker_neighbour,)
