@@ -6,16 +6,17 @@
 namespace luad {
 
 void Reply::Put(Answer answer) {
+  // The task that waits takes more than this, and the budget's cache line is another core's.
+  constexpr size_t kNotWorthCounting = 256;
   const size_t bytes =
       answer.packed_results.size() + (answer.failure ? Footprint(*answer.failure) : 0);
   std::unique_lock lock(mutex_);
   // A script that is set aside looks at no limit, and its answers would pile up meanwhile.
-  if (const Budget* budget = account_.budget()->Refuses(bytes)) {
-    answer = {
-        .tag = {},
-        .failure = Failure{ErrorKind::kMemory, "the answer does not fit in the memory limit of " +
-                                                   FormatBytes(budget->limit())}};
-  } else {
+  const bool counts = bytes > kNotWorthCounting;
+  if (const Budget* budget = counts ? account_.budget()->Refuses(bytes) : nullptr) {
+    const std::string limit = FormatBytes(budget->limit());
+    answer = {{}, {}, {}, {{ErrorKind::kMemory, "the answer passes the memory limit of " + limit}}};
+  } else if (counts) {
     account_.Charge(bytes);
   }
   answer_ = std::move(answer);

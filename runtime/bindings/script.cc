@@ -57,9 +57,18 @@ class EvalWait final : public ReplyWait {
  public:
   explicit EvalWait(Task& task) : ReplyWait(task) {}
 
+  // A child that is abandoned ends in its next turn.
+  ~EvalWait() override {
+    if (!started_.child) return;
+    task().instance().Refund(started_.bytes);
+    task().instance().script().workers().Remove();
+  }
+
   int Run(lua_State* L, const Child::Spec& spec) {
-    started_ = Child::Start(task().instance(), spec);
-    task().instance().CheckBudget();
+    Instance& instance = task().instance();
+    if (!instance.script().workers().TryAdd()) return RaiseTooManyWorkers(L);
+    started_ = Child::Start(instance, spec);
+    instance.Charge(started_.bytes);
     return Await(L, *started_.child);
   }
 
@@ -155,9 +164,7 @@ int Eval(lua_State* L) {
   if (!PackList(L, kOptions + 1, "argument", instance.value_limits(), instance.scratch())) {
     return RaiseHere(L);
   }
-  auto& wait = instance.task().Begin<EvalWait>(L);
-  if (!script.workers().TryAdd()) return RaiseTooManyWorkers(L);
-  return wait.Run(L, spec);
+  return instance.task().Begin<EvalWait>(L).Run(L, spec);
 }
 
 const std::string* FindSecret(const RunningScript& script, std::string_view name) {

@@ -74,7 +74,7 @@ void Budget::RaiseThreshold() {
 }
 
 void Account::Detach() {
-  if (budget_) budget_->Refund(drawn_);
+  if (budget_ && drawn_ > 0) budget_->Refund(drawn_);
   budget_.reset();
 }
 

@@ -22,10 +22,10 @@ class Child final : public Reply, public ScriptObserver, public Employer {
   struct Started {
     std::shared_ptr<Child> child;
     std::shared_ptr<Script> script;
+    size_t bytes = 0;  // What it holds outside its own budget, for the parent to pay.
   };
 
-  // For the task that is running in `parent`, which has counted the child as one of its workers.
-  // The packed arguments are in its scratch.
+  // For the task that is running in `parent`. The packed arguments are in its scratch.
   static Started Start(Instance& parent, const Spec& spec);
 
   explicit Child(Instance& parent);
@@ -44,10 +44,8 @@ class Child final : public Reply, public ScriptObserver, public Employer {
   void OnEnd(bool aborted) override;
   void OnFinish(Outcome outcome) override;
 
-  const std::shared_ptr<RunningScript> parent_;
+  EvalCache& cache_;
   std::shared_ptr<Vm> vm_;
-  // What the child holds before it has started is its parent's.
-  Account deposit_;
   // One of these is set.
   std::shared_ptr<const EvalCache::Chunk> cached_;
   std::shared_ptr<EvalCache::Chunk> fresh_;

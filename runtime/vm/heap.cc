@@ -8,6 +8,8 @@
 namespace luad {
 namespace {
 
+constexpr size_t kLeastStep = 2 * kKiB;
+
 // Lua needs no more alignment than a pointer has.
 struct Tag {
   Heap::Owner* owner;
@@ -15,12 +17,17 @@ struct Tag {
 
 }  // namespace
 
-Heap::Owner::Owner(std::shared_ptr<Budget> budget) : Account(std::move(budget), 2 * kKiB) {}
+Heap::Owner::Owner(std::shared_ptr<Budget> budget, size_t least_step)
+    : Account(std::move(budget), least_step) {}
 
 Heap::Heap(luad_Control& control, std::shared_ptr<Budget> budget)
-    : control_(control), vm_owner_(std::move(budget)) {}
+    : control_(control), vm_owner_(std::move(budget), kLeastStep) {}
 
-Heap::Owner* Heap::NewOwner(std::shared_ptr<Budget> budget) { return new Owner(std::move(budget)); }
+Heap::Owner* Heap::NewOwner(std::shared_ptr<Budget> budget, bool brief) {
+  // Each step touches the budgets that all cores share, and this one covers a whole environment.
+  const size_t step = brief ? std::min(8 * kKiB, budget->limit() / 16) : kLeastStep;
+  return new Owner(std::move(budget), step);
+}
 
 void Heap::EndOwner(Owner* owner) {
   owner->Detach();

@@ -18,7 +18,7 @@ class Heap {
   class Owner : public Account {
    private:
     friend class Heap;
-    explicit Owner(std::shared_ptr<Budget> budget);
+    Owner(std::shared_ptr<Budget> budget, size_t least_step);
     bool ended_ = false;
   };
 
@@ -30,7 +30,8 @@ class Heap {
   // A lua_Alloc whose user data is the heap.
   static void* Allocate(void* heap, void* block, size_t old_size, size_t new_size);
 
-  static Owner* NewOwner(std::shared_ptr<Budget> budget);
+  // A `brief` one is likely to end within a slice, and is counted more coarsely.
+  static Owner* NewOwner(std::shared_ptr<Budget> budget, bool brief);
   // The owner's blocks count against no budget from here on.
   void EndOwner(Owner* owner);
 

@@ -24,7 +24,7 @@ Instance::Instance(Vm& vm, std::shared_ptr<RunningScript> script, InstanceSpec s
       employer_(std::move(spec.employer)),
       lent_cpu_(std::move(spec.lent_cpu)),
       worker_number_(place_ == Place::kRoot ? 0 : script_->NextWorkerNumber()),
-      memory_(Heap::NewOwner(script_->budget())),
+      memory_(Heap::NewOwner(script_->budget(), /*brief=*/place_ == Place::kRoot)),
       owes_traceback_(place_ != Place::kWorker) {}
 
 const ValueLimits& Instance::value_limits() const { return vm_.context().options.limits.value; }
