@@ -2,7 +2,9 @@ std = "lua54"
 max_line_length = 100
 
 stds.luad = {
-  read_globals = { "channel", "http", "json", "log", "script", "service", "store", "task", "thread" },
+  read_globals = {
+    "channel", "http", "json", "log", "script", "service", "store", "task", "thread",
+  },
 }
 
 -- Scripts. The rest of lua/ gets what it needs through `...`.

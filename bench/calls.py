@@ -96,9 +96,12 @@ def redis_calls(
         expect("the reply", answer if isinstance(expected, str) else json.loads(answer), expected)
 
         def load(count: int) -> float:
+            options: list[Argument] = ["--csv", "-r", 100_000, "-c", shape[0], "-P", shape[1]]
             report = run(
                 *("redis-benchmark", "-h", "127.0.0.1", "-p", server.port, "-a", server.password),
-                *("--csv", "-r", 100_000, "-c", shape[0], "-P", shape[1], "-n", count, *command),
+                *options,
+                *("-n", count),
+                *command,
             )
             return float(find(rf'"{command[0]}.*?","([\d.]+)"', report))
 
@@ -179,7 +182,7 @@ def _percentiles(seconds: list[float]) -> Figures:
 def luad_latency(
     build: Path, method: str, busy_scripts: int, calls: int, workers: int = 0
 ) -> Figures:
-    """`method` is "eval" or "call". Each busy script loops, or with `workers` has that many that do."""
+    """Makes each "eval" or "call" beside scripts that loop, or whose `workers` do."""
     source = f"""
         local start, started = channel.new(), channel.new({workers})
         for _ = 1, {workers} do

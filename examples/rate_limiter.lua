@@ -24,7 +24,7 @@ local limiter = {}
 ---@param key string
 ---@return { allowed: boolean, remaining: integer?, retry_after: number? }
 function limiter.take(key)
-  assert(type(key) == "string", "the key must be a string")
+  assert(type(key) == "string" and #key <= 256, "the key must be a string of 256 bytes at most")
   local now = task.now()
   local missing = math.max((full_at[key] or now) - now, 0) * rate + 1
   if missing > burst then return { allowed = false, retry_after = (missing - burst) / rate } end

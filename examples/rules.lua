@@ -13,8 +13,9 @@ local rules = {}
 ---@param customer string
 ---@param source string
 function rules.set(customer, source)
-  local compiled, problem = load(source, "=rule")
-  if not compiled then error(problem, 0) end
+  -- Compiling takes time and memory too, so that is also a child's work.
+  local _, problem = script.eval("return select(2, load(..., '=rule'))", LIMITS, source)
+  if problem then error(tostring(problem), 0) end
   store.set("rules/" .. customer, source)
 end
 
@@ -24,7 +25,7 @@ end
 ---@return { total: number, problem: string? }
 function rules.price(customer, order)
   local ok, percent = script.eval(store.get("rules/" .. customer) or "return 0", LIMITS, order)
-  if not ok then return { total = order.total, problem = percent.kind .. ": " .. percent.message } end
+  if not ok then return { total = order.total, problem = percent.kind .. ": " .. percent } end
   if type(percent) == "number" and percent >= 0 and percent <= 100 then
     return { total = order.total * (100 - percent) / 100 }
   end

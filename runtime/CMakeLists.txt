@@ -5,7 +5,7 @@ target_include_directories(luad_limits PUBLIC include)
 target_link_libraries(luad_limits PUBLIC absl::statusor PRIVATE luad_options absl::strings absl::time)
 
 # Each of these becomes a string literal that vm/embedded.cc includes.
-foreach(file lua/scheduler.lua lua/lib/require.lua lua/lib/task.lua)
+foreach(file lua/scheduler.lua lua/lib/repl.lua lua/lib/require.lua lua/lib/task.lua)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${file})
   file(READ ${PROJECT_SOURCE_DIR}/${file} lua_text)
   file(CONFIGURE OUTPUT embedded/${file}.inc CONTENT "R\"lua(@lua_text@)lua\"\n" @ONLY)
@@ -41,7 +41,7 @@ target_link_libraries(luad_codec PUBLIC luad_limits luad_lua luad_utf8 PRIVATE $
 
 # The sandboxed runtime, behind luad/runtime.h.
 add_library(luad_runtime STATIC
-  ${vm_sources} runtime.cc vm/ticks.cc
+  ${vm_sources} runtime.cc vm/room.cc vm/ticks.cc
   bindings/output.cc bindings/reply.cc bindings/script.cc bindings/service.cc
   sandbox/base.cc sandbox/child.cc sandbox/eval_cache.cc sandbox/modules.cc sandbox/sandbox.cc
   sandbox/script_main.cc

@@ -10,10 +10,10 @@ build_packages=(
   ca-certificates ccache cmake curl g++ ninja-build patch pkg-config
   libabsl-dev libboost-context-dev libcli11-dev libcurl4-openssl-dev libedit-dev libfmt-dev
   libgrpc++-dev libmimalloc-dev libmsgpack-cxx-dev libprotobuf-dev libspdlog-dev libsqlite3-dev
-  libssl-dev
+  libssl-dev zlib1g-dev
   protobuf-compiler protobuf-compiler-grpc rapidjson-dev
 )
-test_packages=(libgmock-dev libgtest-dev lua5.4 zlib1g-dev)
+test_packages=(libgmock-dev libgtest-dev lua5.4)
 # None of these leaves a server running. redis-server would, but its program is in redis-tools;
 # tarantool comes with no instance enabled.
 bench_packages=(lua5.4 nghttp2-client python3 redis-tools tarantool)

@@ -2,8 +2,16 @@
 
 #include "runtime/codec/pack.h"
 #include "runtime/vm/failure.h"
+#include "runtime/vm/room.h"
 
 namespace luad {
+namespace {
+
+Answer TooLarge() {
+  return {{}, {}, {}, {{ErrorKind::kMemory, "the answer does not fit in the memory limit"}}};
+}
+
+}  // namespace
 
 void Reply::Put(Answer answer) {
   // The task that waits takes more than this, and the budget's cache line is another core's.
@@ -13,9 +21,8 @@ void Reply::Put(Answer answer) {
   std::unique_lock lock(mutex_);
   // A script that is set aside looks at no limit, and its answers would pile up meanwhile.
   const bool counts = bytes > kNotWorthCounting;
-  if (const Budget* budget = counts ? account_.budget()->Refuses(bytes) : nullptr) {
-    const std::string limit = FormatBytes(budget->limit());
-    answer = {{}, {}, {}, {{ErrorKind::kMemory, "the answer passes the memory limit of " + limit}}};
+  if (counts && account_.budget()->Refuses(bytes) != nullptr) {
+    answer = TooLarge();
   } else if (counts) {
     account_.Charge(bytes);
   }
@@ -44,6 +51,13 @@ bool ReplyWait::Withdraw(Cause /*cause*/) {
   }
   Abandon();
   return true;
+}
+
+void ReplyWait::RefuseIfTooLarge(lua_State* L, size_t most_bytes) {
+  const std::optional<Failure>& failure = answer().failure;
+  if (!HasRoomToUnpack(L, failure ? failure->packed_value : answer().packed_results, most_bytes)) {
+    answer() = TooLarge();
+  }
 }
 
 int ReplyWait::PushResults(lua_State* L) {

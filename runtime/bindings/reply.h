@@ -40,6 +40,9 @@ class ReplyWait : public Wait {
 
   // For Finish.
   [[nodiscard]] Answer& answer() const { return reply_->answer_; }
+  // Makes the answer a memory failure if the script has no room for its value, or that would take
+  // more than `most_bytes`. Can raise.
+  void RefuseIfTooLarge(lua_State* L, size_t most_bytes = SIZE_MAX);
   // Returns how many it pushed. Can raise.
   int PushResults(lua_State* L);
 

@@ -69,10 +69,12 @@ class EvalWait final : public ReplyWait {
     if (!instance.script().workers().TryAdd()) return RaiseTooManyWorkers(L);
     started_ = Child::Start(instance, spec);
     instance.Charge(started_.bytes);
+    memory_bytes_ = spec.limits.memory_bytes;
     return Await(L, *started_.child);
   }
 
   [[nodiscard]] std::string Describe() const override { return "in script.eval"; }
+  [[nodiscard]] RunningScript* child() const override { return started_.script.get(); }
 
  private:
   void Abandon() override {
@@ -81,6 +83,8 @@ class EvalWait final : public ReplyWait {
 
   int Finish(lua_State* L) override {
     task().instance().HeedSharedCpu(L);
+    // Twice, since the estimate counts a repeated key each time.
+    RefuseIfTooLarge(L, 2 * std::min(memory_bytes_, SIZE_MAX / 2));
     if (!answer().failure) {
       lua_pushboolean(L, true);
       return 1 + PushResults(L);
@@ -95,6 +99,7 @@ class EvalWait final : public ReplyWait {
   }
 
   Child::Started started_;
+  size_t memory_bytes_ = 0;
 };
 
 int RaiseBadOption(lua_State* L, const char* expected) {

@@ -52,6 +52,7 @@ class CallWait final : public ReplyWait {
       lua_pushlstring(L, refusal.message().data(), refusal.message().size());
       return RaiseHere(L);
     }
+    RefuseIfTooLarge(L);
     if (!answer().failure) return PushResults(L);
     Failure& failure = *answer().failure;
     failure.traceback +=

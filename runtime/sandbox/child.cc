@@ -32,7 +32,8 @@ Child::Started Child::Start(Instance& parent, const Spec& spec) {
   ScriptSpec script_spec;
   script_spec.packed_args = std::move(packed_args);
   script_spec.limits = spec.limits;
-  auto script = std::make_shared<RunningScript>(parent.shared_script(), std::move(script_spec), child);
+  auto script =
+      std::make_shared<RunningScript>(parent.shared_script(), std::move(script_spec), child);
   Instance::Create(*child->vm_, script, {Main, Place::kRoot, child, parent.ShareCpu()}).Launch();
   return {std::move(child), std::move(script), bytes};
 }

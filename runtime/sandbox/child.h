@@ -21,7 +21,7 @@ class Child final : public Reply, public ScriptObserver, public Employer {
 
   struct Started {
     std::shared_ptr<Child> child;
-    std::shared_ptr<Script> script;
+    std::shared_ptr<RunningScript> script;
     size_t bytes = 0;  // What it holds outside its own budget, for the parent to pay.
   };
 

@@ -3,7 +3,9 @@
 #pragma once
 
 #include <cstddef>
+#include <list>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -29,6 +31,8 @@ struct Request {
 // Its caller lists it, to be able to cancel it. Once submitted, only the desk's thread may touch
 // what is not const. The calls that have started keep it alive.
 struct Batch final : ListItem<>, Timer, std::enable_shared_from_this<Batch> {
+  using Queue = std::list<std::shared_ptr<Batch>>;
+
   Batch(std::shared_ptr<RoutingCaller> from, std::shared_ptr<Desk> to)
       : caller(std::move(from)), desk(std::move(to)) {}
   Batch(const Batch&) = delete;
@@ -39,7 +43,8 @@ struct Batch final : ListItem<>, Timer, std::enable_shared_from_this<Batch> {
   const std::shared_ptr<Desk> desk;
   const Instant sent = Now();
 
-  std::vector<Request> requests;  // Freed when the last has started.
+  std::vector<Request> requests;         // Freed when the last has started.
+  std::optional<Queue::iterator> place;  // While it is queued.
   size_t next = 0;
   size_t bytes = 0;
   List<RunningCall, RunningCall> running;

@@ -14,6 +14,9 @@ namespace {
 // Few enough that their coroutines are all recycled, and that older tasks get turns in between.
 constexpr int kCallsStartedAtOnce = 32;
 
+// A task that has computed for this long is why a REPL seems stuck.
+constexpr Duration kHogTime = std::chrono::milliseconds(200);
+
 }  // namespace
 
 class Desk::Idle final : public Wait {
@@ -71,24 +74,24 @@ absl::Status Desk::Submit(const std::shared_ptr<Batch>& batch) {
   }
   queued_bytes_ += batch->bytes;
   in_flight_ += batch->requests.size();
-  Post([this, batch]() mutable { Receive(batch); });
+  Post([this, batch] { Receive(batch); });
   return absl::OkStatus();
 }
 
-void Desk::Receive(std::shared_ptr<Batch> batch) {
+void Desk::Receive(const std::shared_ptr<Batch>& batch) {
   if (instance_ == nullptr) {
     in_flight_ -= std::ranges::count(std::span(batch->requests).subspan(batch->next), false,
                                      &Request::expired);
     batch->caller->Resend(*batch, service_);
     return ReleaseRequests(*batch);
   }
+  batch->place = queue_.insert(queue_.end(), batch);
   ExpireRequests(*batch);
-  queue_.push_back(std::move(batch));
   WakeIfDue();
 }
 
 void Desk::ExpireRequests(Batch& batch) {
-  Duration soonest = kForever;
+  std::optional<Duration> soonest;
   const Duration waited = Now() - batch.sent;
   for (Request& request : std::span(batch.requests).subspan(batch.next)) {
     if (request.expired) continue;
@@ -97,10 +100,14 @@ void Desk::ExpireRequests(Batch& batch) {
       AddAnswer(batch.shared_from_this(), request.tag).failure =
           TimeoutFailure(noun(), request.timeout);
     } else {
-      soonest = std::min(soonest, request.timeout);
+      soonest = std::min(soonest.value_or(kForever), request.timeout);
     }
   }
-  instance_->vm().timers().Arm(batch, After(batch.sent, soonest));
+  if (soonest) {
+    instance_->vm().timers().Arm(batch, After(batch.sent, *soonest));
+  } else {
+    ReleaseRequests(batch);
+  }
   Flush();
 }
 
@@ -109,6 +116,7 @@ void Desk::ReleaseRequests(Batch& batch) {
   batch.requests = std::vector<Request>();
   batch.next = 0;
   queued_bytes_ -= std::exchange(batch.bytes, 0);
+  if (const auto place = std::exchange(batch.place, std::nullopt)) queue_.erase(*place);
 }
 
 void Desk::Cancel(std::shared_ptr<Batch> batch, Failure failure) {
@@ -118,9 +126,8 @@ void Desk::Cancel(std::shared_ptr<Batch> batch, Failure failure) {
       if (!request.expired) AddAnswer(batch, request.tag).failure = failure;
     }
     ReleaseRequests(*batch);
-    // While the service loads or computes, nothing else would take such batches off the queue.
-    while (!queue_.empty() && queue_.front()->requests.empty()) queue_.pop_front();
     for (RunningCall& call : batch->running) call.Stop(failure);
+    if (!is_service() && instance_ != nullptr) instance_->CancelHog(kHogTime);
   });
 }
 
@@ -167,10 +174,8 @@ int Desk::Dispatch(lua_State* L) {
   main.HeedStop(L);
   for (int i = 0; i < kCallsStartedAtOnce && !self.queue_.empty(); ++i) {
     Batch& batch = *self.queue_.front();
-    if (batch.next < batch.requests.size()) self.StartNext(L);
-    if (batch.next < batch.requests.size()) continue;
-    self.ReleaseRequests(batch);
-    self.queue_.pop_front();
+    self.StartNext(L);
+    if (batch.next == batch.requests.size()) self.ReleaseRequests(batch);
   }
   if (self.retiring_ && self.queue_.empty() && self.running_ == 0) return 0;
   return main.Begin<Idle>(L, self).Run(L);
@@ -197,10 +202,9 @@ void Desk::StartNext(lua_State* L) {
   ++batch->next;
 }
 
-Answer& Desk::Conclude(const std::shared_ptr<Batch>& batch, CallTag tag) {
+void Desk::OnCallEnd() {
   --running_;
   if (retiring_) WakeIfDue();
-  return AddAnswer(batch, tag);
 }
 
 Answer& Desk::AddAnswer(const std::shared_ptr<Batch>& batch, CallTag tag) {
@@ -239,7 +243,7 @@ void Desk::OnEnd(bool /*aborted*/) {
     closed_ = std::move(why);
   }
   instance_ = nullptr;
-  for (const std::shared_ptr<Batch>& batch : std::exchange(queue_, {})) Receive(batch);
+  while (!queue_.empty()) Receive(std::shared_ptr(queue_.front()));
 }
 
 }  // namespace luad

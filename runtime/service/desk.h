@@ -4,7 +4,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <deque>
 #include <lua.hpp>
 #include <memory>
 #include <mutex>
@@ -40,8 +39,11 @@ class Desk : public Employer, public std::enable_shared_from_this<Desk> {
   [[nodiscard]] std::string_view noun() const { return is_service() ? "the call" : "the line"; }
 
   void ExpireRequests(Batch& batch);
-  // A running call has ended. The answer must be filled in at once.
-  Answer& Conclude(const std::shared_ptr<Batch>& batch, CallTag tag);
+  void OnCallEnd();
+  // It must be filled in at once. Answers are handed over together: by Flush, at the end of a
+  // slice, or before one for another batch.
+  Answer& AddAnswer(const std::shared_ptr<Batch>& batch, CallTag tag);
+  void Flush();
   // How a call fails that was cut off for no fault of its own.
   [[nodiscard]] Failure Interruption() const;
 
@@ -66,11 +68,10 @@ class Desk : public Employer, public std::enable_shared_from_this<Desk> {
   static int Continue(lua_State* L, int status, lua_KContext context);
   static int Dispatch(lua_State* L);
   void StartNext(lua_State* L);
-  void Receive(std::shared_ptr<Batch> batch);
+  void Receive(const std::shared_ptr<Batch>& batch);
+  // Takes it off the queue, which may be the last to hold it.
   void ReleaseRequests(Batch& batch);
   void WakeIfDue();
-  Answer& AddAnswer(const std::shared_ptr<Batch>& batch, CallTag tag);
-  void Flush();
   void OnSliceEnd() final { Flush(); }
   void OnEnd(bool aborted) final;
 
@@ -87,10 +88,9 @@ class Desk : public Employer, public std::enable_shared_from_this<Desk> {
   absl::Status closed_;  // Why it takes no more calls.
 
   Instance* instance_ = nullptr;  // Null once it has ended.
-  std::deque<std::shared_ptr<Batch>> queue_;
+  Batch::Queue queue_;
   size_t running_ = 0;
   Wait* idle_ = nullptr;
-  // Answers are handed over together: at the end of a slice, or before one for another batch.
   std::shared_ptr<Batch> answered_batch_;
   std::vector<Answer> answers_;
   bool loading_ = false;

@@ -9,6 +9,7 @@
 #include "runtime/service/desk.h"
 #include "runtime/service/running_call.h"
 #include "runtime/vm/context.h"
+#include "runtime/vm/embedded.h"
 #include "runtime/vm/environment.h"
 #include "runtime/vm/failure.h"
 #include "runtime/vm/source.h"
@@ -16,21 +17,16 @@
 namespace luad {
 namespace {
 
-// Makes a global of each local that its caller has in scope.
-int KeepLocals(lua_State* L) {
-  lua_Debug line;
-  if (!lua_getstack(L, 1, &line)) return 0;
-  Instance::Current(L).anchors().Push(L, Anchors::kGlobals);
-  const int globals = lua_gettop(L);
-  for (int i = 1; const char* name = lua_getlocal(L, &line, i); ++i) {
-    // Lua's own temporaries have names in parentheses.
-    if (*name == '(' || std::string_view(name) == "_ENV") {
-      lua_pop(L, 1);
-    } else {
-      lua_setfield(L, globals, name);
-    }
+// Pushes lua/lib/repl.lua's function, before any line could change the libraries that it uses.
+void PushRewriter(lua_State* L, int globals) {
+  PushEmbedded(L, Embedded::kRepl);
+  for (const auto& [library, name] :
+       {std::pair{"string", "find"}, std::pair{"string", "sub"}, std::pair{"table", "concat"}}) {
+    lua_getfield(L, globals, library);
+    lua_getfield(L, -1, name);
+    lua_remove(L, -2);
   }
-  return 0;
+  lua_call(L, 3, 1);
 }
 
 bool CanCross(lua_State* L, int index) {
@@ -77,8 +73,8 @@ int ShowResults(lua_State* L, int status, lua_KContext context) {
   return RunningCall::KeepResults(L, status, context);
 }
 
-int RunLine(lua_State* L, int arguments) {
-  lua_callk(L, arguments, LUA_MULTRET, 0, ShowResults);
+int RunLine(lua_State* L) {
+  lua_callk(L, 0, LUA_MULTRET, 0, ShowResults);
   return ShowResults(L, LUA_OK, 0);
 }
 
@@ -92,37 +88,41 @@ class LineDesk final : public Desk {
     instance.Charge(SourceBytes(instance.script().spec()));
     lua_newtable(L);
     lua_setfield(L, 1, "arg");
+    PushRewriter(L, 1);
+    lua_replace(L, 1);
     return instance.BeginServing() ? Serve(L) : 0;
   }
 
  private:
-  // Leaves the function or the message alone above the first slot.
-  static bool Compile(lua_State* L, const char* before, std::string_view line, const char* after) {
-    lua_settop(L, 1);
+  // Compiles the text at the top of the stack, and leaves the function or the message alone above
+  // the first slot.
+  static bool Compile(lua_State* L) {
+    const bool compiled = LoadText(L, ToStringView(L, -1), "=stdin");
+    lua_copy(L, -1, 2);
+    lua_settop(L, 2);
+    return compiled;
+  }
+
+  static bool Compile(lua_State* L, const char* before, std::string_view line) {
     lua_pushstring(L, before);
     lua_pushlstring(L, line.data(), line.size());
-    lua_pushstring(L, after);
-    lua_concat(L, 3);
-    const bool compiled = LoadText(L, ToStringView(L, 2), "=stdin");
-    lua_replace(L, 2);
-    return compiled;
+    lua_concat(L, 2);
+    return Compile(L);
   }
 
   static int Answer(lua_State* L) {
     RunningCall& call = RunningCall::Current(L);
     const std::string_view line = call.function();
-    if (Compile(L, "return ", line, "")) return RunLine(L, 0);
+    if (Compile(L, "return ", line)) return RunLine(L);
     const bool may_be_expression = ToStringView(L, 2).ends_with("<eof>");
-    if (Compile(L, "", line, "")) {
-      // Nothing can follow a `return`, and then the line keeps no locals.
-      if (!Compile(L, "", line, "\n;(...)()") && Compile(L, "", line, "")) {
-        return RunLine(L, 0);
-      }
-      lua_pushcfunction(L, KeepLocals);
-      return RunLine(L, 1);
+    if (Compile(L, "", line)) {
+      lua_pushvalue(L, 1);
+      lua_pushlstring(L, line.data(), line.size());
+      lua_call(L, 1, 1);
+      if (Compile(L)) return RunLine(L);
+    } else if (may_be_expression && !ToStringView(L, 2).ends_with("<eof>")) {
+      Compile(L, "return ", line);
     }
-    if (may_be_expression && !ToStringView(L, 2).ends_with("<eof>"))
-      Compile(L, "return ", line, "");
     call.NoteFailure({ErrorKind::kSyntax, Shortened(ToStringView(L, 2))});
     return 0;
   }

@@ -5,6 +5,7 @@
 #include "runtime/codec/pack.h"
 #include "runtime/service/desk.h"
 #include "runtime/vm/failure.h"
+#include "runtime/vm/room.h"
 
 namespace luad {
 
@@ -34,6 +35,12 @@ RunningCall& RunningCall::Current(lua_State* L) {
 
 int RunningCall::PushArguments(lua_State* L) {
   if (value_.packed.empty()) return 0;
+  if (!HasRoomToUnpack(L, value_.packed)) {
+    Refuse(absl::ResourceExhaustedError(fmt::format(
+        "the arguments do not fit in what service '{}' has left of its {} of memory",
+        batch_->desk->service(), FormatBytes(Instance::Current(L).script().budget()->limit()))));
+    return -1;
+  }
   const int count = UnpackList(L, value_);
   // The call may wait for long, and only what is in Lua counts against the service's memory.
   std::string().swap(value_.packed);
@@ -55,11 +62,24 @@ std::string RunningCall::Describe() const {
 
 std::string_view RunningCall::noun() const { return batch_->desk->noun(); }
 
-void RunningCall::Fire() { Stop(TimeoutFailure(noun(), timeout_)); }
+// The caller hears at once, though other calls may keep this one from unwinding for a while.
+void RunningCall::Fire() {
+  Stop(TimeoutFailure(noun(), timeout_));
+  if (!failure() || !batch_->desk->is_service()) return;
+  answered_ = true;
+  batch_->desk->AddAnswer(batch_, tag_).failure = failure();
+  batch_->desk->Flush();
+}
 
 void RunningCall::OnEnd(std::optional<Failure>& failure) {
+  if (!answered_) Respond(failure);
+  batch_->desk->OnCallEnd();
+  delete this;
+}
+
+void RunningCall::Respond(std::optional<Failure>& failure) {
   Desk& desk = *batch_->desk;
-  Answer& answer = desk.Conclude(batch_, tag_);
+  Answer& answer = desk.AddAnswer(batch_, tag_);
   if (!refusal_.ok()) {
     answer.refusal = std::move(refusal_);
   } else if (has_results_) {
@@ -68,7 +88,6 @@ void RunningCall::OnEnd(std::optional<Failure>& failure) {
   } else {
     answer.failure = failure ? std::move(failure) : desk.Interruption();
   }
-  delete this;
 }
 
 }  // namespace luad

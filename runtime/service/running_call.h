@@ -25,7 +25,7 @@ class RunningCall final : public Errand, public ListItem<RunningCall>, private T
 
   [[nodiscard]] const std::string& function() const { return function_; }
 
-  // Returns how many it pushed. Can raise.
+  // Returns how many it pushed, or refuses the call and returns -1. Can raise.
   int PushArguments(lua_State* L);
 
   // Makes the values above the first slot of the stack the call's results. It is a continuation.
@@ -41,6 +41,7 @@ class RunningCall final : public Errand, public ListItem<RunningCall>, private T
   [[nodiscard]] std::string Describe() const override;
   [[nodiscard]] std::string_view noun() const override;
   void OnEnd(std::optional<Failure>& failure) override;
+  void Respond(std::optional<Failure>& failure);
   void Fire() override;
 
   const std::shared_ptr<Batch> batch_;
@@ -50,6 +51,7 @@ class RunningCall final : public Errand, public ListItem<RunningCall>, private T
   Value value_;  // The arguments, and later the results.
   absl::Status refusal_;
   bool has_results_ = false;
+  bool answered_ = false;
 };
 
 // How a call fails that has had `timeout`.

@@ -92,7 +92,9 @@ class Copy final : public Desk {
       call.Refuse(Self(L).NoSuchFunction(name));
       return 0;
     }
-    lua_callk(L, call.PushArguments(L), LUA_MULTRET, 0, RunningCall::KeepResults);
+    const int arguments = call.PushArguments(L);
+    if (arguments < 0) return 0;
+    lua_callk(L, arguments, LUA_MULTRET, 0, RunningCall::KeepResults);
     return RunningCall::KeepResults(L, LUA_OK, 0);
   }
 

@@ -36,7 +36,8 @@ bool GoesBefore(const Inspection::Group& a, const Inspection::Group& b) {
 // Walks one instance's tasks. It watches the one that is next, to move on if that ends meanwhile.
 class Census::Visitor final : private TaskWatcher {
  public:
-  explicit Visitor(std::shared_ptr<Census> census) : census_(std::move(census)) {}
+  Visitor(std::shared_ptr<Census> census, std::string parent)
+      : census_(std::move(census)), parent_(std::move(parent)) {}
 
   static void Post(Instance& instance, std::unique_ptr<Visitor> visitor) {
     instance.Post([visitor = std::move(visitor)](Instance& same) mutable {
@@ -55,6 +56,9 @@ class Census::Visitor final : private TaskWatcher {
     const Instant start = Now();
     while (next_ != nullptr && Now() - start < kSlice / 4) {
       census_->Add(instance.DescribeStack(*next_), Describe(*next_));
+      if (RunningScript* child = next_->blocked() ? next_->wait()->child() : nullptr) {
+        child->ForEachInstance([this](Instance& its) { census_->Visit(its, TaskName(*next_)); });
+      }
       MoveOn();
     }
     if (next_ != nullptr) next_->Watch(*this);
@@ -77,7 +81,8 @@ class Census::Visitor final : private TaskWatcher {
 
   [[nodiscard]] Inspection::Task Describe(const Task& task) const {
     const Instance& instance = task.instance();
-    Inspection::Task described = {TaskName(task), "is ready to run", std::nullopt};
+    Inspection::Task described = {parent_.empty() ? TaskName(task) : "the child of " + parent_,
+                                  "is ready to run", std::nullopt};
     if (const Errand* errand = task.errand()) {
       described.name +=
           fmt::format(" ({}{})", errand->IsFirst(task) ? "" : "from ", errand->Describe());
@@ -100,6 +105,7 @@ class Census::Visitor final : private TaskWatcher {
   }
 
   const std::shared_ptr<Census> census_;
+  const std::string parent_;
   const Instant start_ = Now();
   Task* next_ = nullptr;
   uint64_t last_id_ = 0;
@@ -119,8 +125,8 @@ void Census::AddReader(std::function<void(Inspection)> done) {
   readers_.push_back(std::move(done));
 }
 
-void Census::Visit(Instance& instance) {
-  Visitor::Post(instance, std::make_unique<Visitor>(shared_from_this()));
+void Census::Visit(Instance& instance, std::string parent) {
+  Visitor::Post(instance, std::make_unique<Visitor>(shared_from_this(), std::move(parent)));
 }
 
 void Census::Add(std::string traceback, Inspection::Task task) {

@@ -27,7 +27,8 @@ class Census : public std::enable_shared_from_this<Census> {
   // Requests that overlap share one census, so that many cost the VM no more than one.
   void AddReader(std::function<void(Inspection)> done);
 
-  void Visit(Instance& instance);
+  // A child's task is named after the `parent` that waits for it.
+  void Visit(Instance& instance, std::string parent = "");
 
  private:
   class Visitor;

@@ -37,6 +37,9 @@ void PushEmbedded(lua_State* L, Embedded file) {
       Compile(
 #include "lua/lib/task.lua.inc"
           ),
+      Compile(
+#include "lua/lib/repl.lua.inc"
+          ),
   };
   const std::string& bytecode = (*kBytecode)[static_cast<size_t>(file)];
   if (luaL_loadbufferx(L, bytecode.data(), bytecode.size(), "=luad", "b") != LUA_OK) lua_error(L);

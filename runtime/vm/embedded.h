@@ -7,7 +7,7 @@
 
 namespace luad {
 
-enum class Embedded : uint8_t { kScheduler, kRequire, kTask };
+enum class Embedded : uint8_t { kScheduler, kRequire, kTask, kRepl };
 
 // Pushes the file as a function. It has no line numbers, which keeps it out of tracebacks, and no
 // globals: what it needs comes through `...`. Can raise.

@@ -34,16 +34,21 @@ void Errand::NoteFailure(Failure failure) {
 }
 
 void Errand::Stop(Failure failure) {
+  constexpr Duration kTimeToReachAWait = std::chrono::milliseconds(100);
   if (first_->stopping()) return;
+  computes_until_ = cpu().used() + kTimeToReachAWait;
   failure.traceback = first_->instance().DescribeStack(*first_);
   NoteFailure(std::move(failure));
   first_->Cancel();
 }
 
 void Errand::OnTaskEnd(Task& task) {
-  while (Task* member = PopFront(tasks_)) member->errand_ = nullptr;
+  // An errand that failed may simply not have got as far as joining its other tasks.
+  while (Task* member = PopFront(tasks_)) {
+    member->errand_ = nullptr;
+    member->orphaned_ = failure_.has_value();
+  }
   if (shared_cpu_ && !overrun_) shared_cpu_->Lapse();
-  // An errand that failed may simply not have got as far as joining them.
   for (const uint64_t id : unjoined_) task.instance().SettleUnjoined(id, failure_.has_value());
   OnEnd(failure_);
 }

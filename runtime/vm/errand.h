@@ -34,6 +34,9 @@ class Errand : private TaskWatcher {
   void NoteFailure(Failure failure);
   // Notes a failure from outside, and cancels the first task.
   void Stop(Failure failure);
+  // After that it has a little time to reach a wait, so that a client cannot leave the script's
+  // state half changed.
+  [[nodiscard]] bool MayGoOnComputing() { return !overrun_ && cpu().used() < computes_until_; }
 
   // One of its other tasks has failed, and may yet be joined.
   void NoteUnjoined(uint64_t task_id) { unjoined_.push_back(task_id); }
@@ -41,6 +44,8 @@ class Errand : private TaskWatcher {
  protected:
   Errand(Task& first, Duration cpu_limit);
   ~Errand() = default;
+
+  [[nodiscard]] const std::optional<Failure>& failure() const { return failure_; }
 
   // "the call".
   [[nodiscard]] virtual std::string_view noun() const = 0;
@@ -56,6 +61,7 @@ class Errand : private TaskWatcher {
   List<Task, ErrandTag> tasks_;
   Allowance own_cpu_;
   std::shared_ptr<Allowance> shared_cpu_;  // Takes over once there is one.
+  Duration computes_until_{};
   std::vector<uint64_t> unjoined_;
   std::optional<Failure> failure_;
   bool overrun_ = false;

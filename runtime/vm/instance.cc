@@ -73,8 +73,9 @@ Instance::After Instance::RunSlice(lua_State* scheduler, Instant& now) {
   return scheduled_ ? After::kRunnable : After::kWaiting;
 }
 
-Duration Instance::TakeCpu(Instant now) {
-  const Duration used = CpuTimeWithin(now - std::exchange(counted_to_, now));
+Duration Instance::TakeCpu(Instant now, double share) {
+  Duration used = CpuTimeWithin(now - std::exchange(counted_to_, now));
+  if (share < 1) used = std::chrono::duration_cast<Duration>(used * share);
   cpu_ += used;
   return used;
 }
@@ -207,7 +208,10 @@ std::string Instance::DescribeStack(const Task& task) const {
 
 void Instance::AddTask(Task& task) {
   live_.push_back(task);
-  if (task_ != nullptr && task_->errand() != nullptr) task_->errand()->Adopt(task);
+  if (metered_ && task_ != nullptr) {
+    if (task_->errand() != nullptr) task_->errand()->Adopt(task);
+    task.orphaned_ = task_->orphaned_;
+  }
   MakeReady(task);
   if (forced_) task.Force();
 }

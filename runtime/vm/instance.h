@@ -176,8 +176,10 @@ class Instance final : public ListItem<>,
   void Refund(size_t bytes);
   // Has the limit looked at soon, if the budget asks for it.
   void CheckBudget();
+  // Who wants a collection. Unless that is the script, it pays only for its own part of the VM.
+  enum class Collector : uint8_t { kScript, kRuntime };
   // Sets the instance aside until a full collection has been run in its slices. Can raise.
-  void Collect(lua_State* L);
+  void Collect(lua_State* L, Collector collector);
   // Fails the script if the allocator has refused it, and says whether it did.
   bool FailIfRefused();
 
@@ -225,6 +227,9 @@ class Instance final : public ListItem<>,
   }
   // Whether it has kept the others from running for so long that it should now let them.
   [[nodiscard]] bool OwesTurn() const { return stretch_ >= kSlice; }
+
+  // Cancels the task that is computing, if it has no errand and has been at it for `time`.
+  void CancelHog(Duration time);
 
   // What a worker or child that the running task starts should be lent. May be null.
   std::shared_ptr<Allowance> ShareCpu();
@@ -289,11 +294,12 @@ class Instance final : public ListItem<>,
   void ReturnToHost();
   void End(lua_State* scheduler);
 
-  Duration TakeCpu(Instant now);
+  Duration TakeCpu(Instant now, double share = 1);
   void CountCpu(Instant now);
   void Meter(Task& task, Duration used);
   void CloseStretch();
 
+  void OweCollection(Collector collector);
   void PayCollection(lua_State* scheduler);
   void DropCollection();
   void StartGrace(Instant now);
@@ -341,6 +347,7 @@ class Instance final : public ListItem<>,
   Duration cpu_reported_{};
   uint32_t steps_ = 0;
   int cycles_owed_ = 0;
+  double collection_share_ = 1;  // Of their time, the part that counts as its own.
 
   Host* host_ = nullptr;
   Task* host_task_ = nullptr;

@@ -19,7 +19,8 @@ void Instance::Meter(Task& task, Duration used) {
                      fmt::format("{} passed the CPU limit of {} between two waits", TaskName(task),
                                  FormatDuration(limit)),
                      DescribeStack(task)};
-  if (place_ == Place::kWorker || script_->role() != Role::kRepl) return Fail(std::move(failure));
+  const bool spared = task.orphaned_ || (script_->role() == Role::kRepl && place_ == Place::kRoot);
+  if (!spared) return Fail(std::move(failure));
   script_->LogError(Report("a task was cancelled", failure));
   task.Cancel();
 }
@@ -30,6 +31,13 @@ void Instance::CloseStretch() {
   if (task_->status() == Task::Status::kRunning || task_->errand() != nullptr) Meter(*task_, used);
   stretch_ = {};
   slice_over_ = slice_over_ || now - slice_start_ >= kSlice;
+}
+
+void Instance::CancelHog(Duration time) {
+  Task* task = aside_.task;
+  if (task == nullptr || task->errand() != nullptr || task->is_main() || stretch_ < time) return;
+  script_->LogError(fmt::format("{} was cancelled, since it held the line up", TaskName(*task)));
+  task->Cancel();
 }
 
 std::shared_ptr<Allowance> Instance::ShareCpu() {

@@ -37,8 +37,16 @@ void Instance::CheckBudget() {
   luad_interrupt(&vm_);
 }
 
-void Instance::Collect(lua_State* L) {
-  if (!script_->failed() && !forced_) cycles_owed_ = kCyclesInFullCollection;
+void Instance::OweCollection(Collector collector) {
+  cycles_owed_ = kCyclesInFullCollection;
+  // Or else a neighbour with a large heap would make a script that only churns pass its CPU limit.
+  const double vm_bytes = static_cast<double>(lua_gc(vm_.scheduler(), LUA_GCCOUNT) + 1) * kKiB;
+  const bool pays_all = collector == Collector::kScript || vm_.exclusive();
+  collection_share_ = pays_all ? 1 : static_cast<double>(memory_->used()) / vm_bytes;
+}
+
+void Instance::Collect(lua_State* L, Collector collector) {
+  if (!script_->failed() && !forced_) OweCollection(collector);
   SetAside(L);
   task_->RaiseIfStopped(L);
 }
@@ -46,7 +54,7 @@ void Instance::Collect(lua_State* L) {
 void Instance::JoinCollection() {
   if (script_->failed() || forced_) return DropCollection();
   collecting_ = true;
-  cycles_owed_ = kCyclesInFullCollection;
+  OweCollection(Collector::kRuntime);
 }
 
 void Instance::LeaveCollection() { collecting_ = false; }
@@ -61,10 +69,12 @@ void Instance::PayCollection(lua_State* scheduler) {
   do {
     cycles_owed_ -= lua_gc(scheduler, LUA_GCSTEP, 0);
   } while (cycles_owed_ > 0 && Now() - slice_start_ < kSlice);
-  if (cycles_owed_ > 0 || !collecting_) return;
+  const Duration used = TakeCpu(Now(), collection_share_);
+  if (metered_ && aside_.task != nullptr) Meter(*aside_.task, used);
+  if (cycles_owed_ > 0) return;
   memory_->Settle();
   vm_.heap().vm_account().Settle();
-  script_->CollectionDone(*this);
+  if (collecting_) script_->CollectionDone(*this);
 }
 
 bool Instance::FailIfRefused() {
@@ -160,7 +170,7 @@ void Instance::OnUnjoinedError(const Task& task, Failure failure) {
   if (errand != nullptr && errand->IsFirst(task)) return errand->NoteFailure(std::move(failure));
   Charge(unjoined_.Add(task.id(), TaskName(task), std::move(failure)));
   if (!unjoined_timer_.armed()) vm_.timers().Arm(unjoined_timer_, Now() + kUnjoinedDelay);
-  errand != nullptr ? errand->NoteUnjoined(task.id()) : SettleUnjoined(task.id(), false);
+  errand != nullptr ? errand->NoteUnjoined(task.id()) : SettleUnjoined(task.id(), task.orphaned_);
 }
 
 void Instance::SettleUnjoined(uint64_t task_id, bool excused) {

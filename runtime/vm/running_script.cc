@@ -156,6 +156,11 @@ void RunningScript::Inspect(std::function<void(Inspection)> done) {
   census->AddReader(std::move(done));
 }
 
+void RunningScript::ForEachInstance(const std::function<void(Instance&)>& visit) {
+  const std::lock_guard lock(mutex_);
+  for (Member& member : members_) visit(static_cast<Instance&>(member));
+}
+
 void RunningScript::WhenEnded(std::function<void(std::optional<ErrorKind>)> done) {
   std::unique_lock lock(mutex_);
   if (!finished_) return awaiting_end_.push_back(std::move(done));

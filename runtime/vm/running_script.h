@@ -65,6 +65,9 @@ class RunningScript final : public Script {
   void Inspect(std::function<void(Inspection)> done) override;
   void WhenEnded(std::function<void(std::optional<ErrorKind>)> done) override;
 
+  // `visit` runs under the script's lock, and may only post to the instance.
+  void ForEachInstance(const std::function<void(Instance&)>& visit);
+
   [[nodiscard]] const std::string& name_space() const { return name_space_; }
   [[nodiscard]] Role role() const { return role_; }
   // Whether it stays to answer calls, so that its limits are for each of those.

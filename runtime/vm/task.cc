@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string_view>
 
+#include "runtime/vm/errand.h"
 #include "runtime/vm/failure.h"
 #include "runtime/vm/instance.h"
 #include "runtime/vm/traceback.h"
@@ -260,7 +261,7 @@ void Task::RaiseStop(lua_State* L) {
 void Task::RaiseIfStopped(lua_State* L) {
   constexpr int kInstructionsSpared = 1000;
   const bool spared = std::exchange(progressed_, false) && !forced();
-  if (!must_stop()) return;
+  if (!must_stop() || (errand_ != nullptr && !forced() && errand_->MayGoOnComputing())) return;
   spared ? luad_trap(L, kInstructionsSpared) : RaiseStop(L);
 }
 

@@ -183,6 +183,7 @@ class Task final : public ListItem<ReadyTag>,
   bool is_host_ = false;
   bool exposed_ = false;
   bool progressed_ = false;
+  bool orphaned_ = false;  // Its errand has failed, so its own failure is only logged.
   alignas(void*) std::byte wait_storage_[224];
 };
 

@@ -12,6 +12,7 @@
 
 namespace luad {
 
+class RunningScript;
 class Task;
 
 // A binding makes one with Task::Begin, offers it to whatever it waits for, and ends with
@@ -43,6 +44,9 @@ class Wait : private Timer, private Message {
 
   // What the task waits for, to follow "waits": "to receive from a channel".
   [[nodiscard]] virtual std::string Describe() const = 0;
+
+  // The script that it waits for, if that is the task's own child.
+  [[nodiscard]] virtual RunningScript* child() const { return nullptr; }
 
   // What the binding holds outside Lua while its task is running.
   [[nodiscard]] virtual size_t work_bytes() const { return 0; }

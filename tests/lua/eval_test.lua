@@ -9,7 +9,8 @@ local function kind_of(source, options, ...)
 end
 
 check.test("arguments and results cross by copy", function()
-  check.equal({ script.eval("local a, b = ... return a + b, nil, 1.0", nil, 2, 3) }, { true, 5, nil, 1.0 })
+  check.equal({ script.eval("local a, b = ... return a + b, nil, 1.0", nil, 2, 3) },
+    { true, 5, nil, 1.0 })
   check.equal({ script.eval("") }, { true })
   local order = { items = { 1, 2 } }
   local _, changed = script.eval("local o = ... o.items[3] = 3 return o", {}, order)
@@ -44,7 +45,8 @@ check.test("an error is a table that reads as its message", function()
   for _ = 1, 2 do
     local ok, problem = script.eval("\nerror('boom')", { name = "rule" })
     check.equal(ok, false)
-    check.equal(problem, { kind = "runtime", message = "rule:2: boom", traceback = "rule:2: in main chunk" })
+    check.equal(problem,
+      { kind = "runtime", message = "rule:2: boom", traceback = "rule:2: in main chunk" })
     check.equal(tostring(problem), "rule:2: boom")
     check.equal("! " .. problem, "! rule:2: boom")
   end
@@ -85,17 +87,28 @@ check.test("a rule that hoards fails alone", function()
   check.equal({ script.eval(churn, { cpu = 10, memory = 64 * KiB }) }, { true, 1 })
 end)
 
+check.test("a small rule cannot hand back a huge value", function()
+  local tree = "local t = {} for _ = 1, 7 do t = {t, t, t, t, t, t, t, t} end "
+  check.equal(kind_of(tree .. "return t", { cpu = 10, memory = 8 * MiB }), "memory")
+  check.equal(kind_of(tree .. "error(t)", { cpu = 10, memory = 8 * MiB }), "memory")
+  check.equal(kind_of(tree .. "return t", { cpu = 10, memory = 128 * MiB }), "memory")
+  local rows = "local t = {} for i = 1, 4000 do t[i] = {id = i, name = 'x'} end return t"
+  check.equal(#select(2, script.eval(rows, { cpu = 10, memory = MiB })), 4000)
+end)
+
 check.test("a busy rule does not hold up another", function()
   local busy = task.spawn(script.eval, "while true do end", { cpu = 60 })
   task.yield()
   check.equal({ script.eval("return 1") }, { true, 1 })
   check.equal(busy:status(), "running")
   busy:cancel()
-  check.equal({ task.timeout(0.01, script.eval, "while true do end", { cpu = 60 }) }, { false, "timeout" })
+  check.equal({ task.timeout(0.01, script.eval, "while true do end", { cpu = 60 }) },
+    { false, "timeout" })
 end)
 
 check.test("it works in a worker and in a coroutine", function()
-  check.equal(thread.map(function(n) return select(2, script.eval("return 2 * ...", nil, n)) end, { 1, 2, 3 }), { 2, 4, 6 })
+  local function double(n) return select(2, script.eval("return 2 * ...", nil, n)) end
+  check.equal(thread.map(double, { 1, 2, 3 }), { 2, 4, 6 })
   check.equal({ coroutine.wrap(script.eval)("return 1") }, { true, 1 })
 end)
 

@@ -63,6 +63,17 @@ TEST_F(InspectTest, ShowsWorkers) {
   EXPECT_EQ(run->script->Status().value().workers, 1);
 }
 
+TEST_F(InspectTest, ShowsWhereAChildIs) {
+  const auto run = Start("script.eval('\\nwhile true do end', {name = 'rule', cpu = 60})");
+  const std::string child = "1: the child of the main task runs | rule:2: in main chunk";
+  while (!run->ended() &&
+         !::testing::Value(Summary(Inspect(*run->script)), ::testing::Contains(child))) {
+  }
+  EXPECT_THAT(
+      Summary(Inspect(*run->script)),
+      ElementsAre(child, "1: the main task waits in script.eval | script:1: in main chunk"));
+}
+
 TEST_F(InspectTest, NamesTheCallsOfAService) {
   const Deployed deployed = Deploy("return {nap = function() print('in') task.sleep(60) end}");
   Connect().Send("nap");

@@ -33,11 +33,40 @@ TEST_F(ReplTest, KeepsGlobalsAndLocals) {
   EXPECT_EQ(Line("local b, c = 2, 3 do local hidden = 4 end -- a comment"), "[]");
   EXPECT_EQ(Line("local function twice(n) return 2 * n end"), "[]");
   EXPECT_EQ(Line("a, twice(b + c), hidden"), "[1,10,null]");
-  EXPECT_EQ(Line("local a = 5 return a"), "[5]");
   EXPECT_EQ(Line("task.sleep(0.001) print(a)"), "[]");
   EXPECT_EQ(run->output(), "1\n");
   repl.reset();
   EXPECT_EQ(run->kind(), "ok");
+}
+
+TEST_F(ReplTest, AnOutermostLocalIsOneVariableFromTheStart) {
+  Open();
+  EXPECT_EQ(Line("local n, k <const> = 0, 3 function bump() n = n + k end return select('#', ...)"),
+            "[0]");
+  EXPECT_EQ(Line("local q = 1 error('e', 0)"), "runtime: e");
+  EXPECT_EQ(Line("bump() return n, k, q"), "[3,3,1]");
+  EXPECT_EQ(Line("local n, q <const> (print)() local k"), "[]");
+  EXPECT_EQ(Line("n, k, q"), "[null,null,null]");
+  EXPECT_EQ(Line(R"(local s = "do \" local" .. [=[ if ]] ]=] .. 'a\\' --[[ do
+    ]] -- repeat
+    if s then local inner = 1 elseif s then end repeat local inner until true local last = 2
+    local closed <close> = nil)"),
+            "[]");
+  EXPECT_EQ(Line("#s, inner, last"), "[19,null,2]");
+  EXPECT_EQ(Line("local a\n\nerror('here')"), "runtime: stdin:3: here");
+}
+
+TEST_F(ReplTest, InterruptAlsoStopsATaskThatHoldsTheLineUp) {
+  Open({.cpu = 1h});
+  EXPECT_EQ(Line(R"(t = task.spawn(function()
+    while os.clock() < 0.3 do end
+    print("stuck") while true do end end))"),
+            "[]");
+  ASSERT_TRUE(run->WaitForOutput("stuck"));
+  repl->Run("1");
+  repl->Interrupt();
+  EXPECT_THAT(answers->NextText(), StartsWith("cancelled"));
+  EXPECT_EQ(Line("t:status()"), R"(["cancelled"])");
 }
 
 TEST_F(ReplTest, ShowsWhatCannotCrossAsText) {

@@ -207,6 +207,104 @@ TEST_F(ServiceTest, ACallMayTakeItsTimeToJoin) {
   EXPECT_THAT(deployed.run->logs(), Contains(HasSubstr("nobody has joined it: b")));
 }
 
+TEST_F(ServiceTest, WhatAFailedCallStartedCannotFailTheService) {
+  limits.cpu = 100ms;
+  const Deployed deployed = Deploy(R"(
+    local function fail_later() task.sleep(0.1) task.spawn(error, "grandchild") error("child") end
+    local function spin_later() task.sleep(0.1) while true do end end
+    return {start = function()
+              task.spawn(fail_later)
+              task.spawn(spin_later)
+              thread.spawn(spin_later):join()
+            end,
+            raise = function() task.spawn(fail_later) error("first", 0) end,
+            nap = function() task.sleep(1.5) end})");
+  Client client = Connect();
+  client.Send("start", {}, 30ms);
+  EXPECT_THAT(client.Next(), StartsWith("timeout"));
+  EXPECT_EQ(Call("raise"), "runtime: first");
+  EXPECT_EQ(Call("nap"), "[]");
+  EXPECT_THAT(deployed.run->logs(), Contains(HasSubstr("nobody has joined it: grandchild")));
+}
+
+TEST_F(ServiceTest, ACancelledCallFinishesAShortChange) {
+  const Deployed deployed = Deploy(R"(
+    local a, b = 100, 0
+    return {move = function()
+              a = a - 1
+              print("halfway")
+              local stop = os.clock() + 0.05
+              while os.clock() < stop do end
+              b = b + 1
+              task.sleep(60)
+            end,
+            sum = function() return a + b end})");
+  Client client = Connect();
+  client.Send("move");
+  ASSERT_TRUE(deployed.run->WaitForOutput("halfway"));
+  client.caller->Cancel({ErrorKind::kCancelled, "gone"});
+  EXPECT_EQ(client.Next(), "cancelled: gone");
+  EXPECT_EQ(Call("sum"), "[100]");
+}
+
+TEST_F(ServiceTest, AWaitingCallTimesOutWhileAnotherComputes) {
+  limits.cpu = 1h;
+  const Deployed deployed = Deploy(kCounter);
+  Client client = Connect();
+  client.Send("hold", {}, 300ms);
+  Connect().Send("spin");
+  EXPECT_THAT(client.Next(), StartsWith("timeout"));
+}
+
+TEST_F(ServiceTest, AValueThatWouldNotFitIsRefused) {
+  limits = {.cpu = 100s, .memory_bytes = 4 * kMiB};
+  Deploy(R"(return {count = function(t) return #t end, tree = function()
+              local t = {} for _ = 1, 6 do t = {t, t, t, t, t, t, t, t} end return t
+            end})");
+  EXPECT_EQ(Transcript(R"(
+    local t = {} for _ = 1, 6 do t = {t, t, t, t, t, t, t, t} end
+    print(pcall(service.call, "s", "count", t))
+    print(pcall(service.call, "s", "tree"))
+    -- These fit, though not beside each other's garbage.
+    for _ = 1, 10 do assert(service.call("s", "count", {t[1][1], t[1][1], t[1][1], t[1][1]}) == 4) end)",
+                       {.memory_bytes = 8 * kMiB}),
+            "false\tthe arguments do not fit in what service 's' has left of its 4 MiB of memory\n"
+            "false\tthe answer does not fit in the memory limit\n");
+}
+
+TEST_F(ServiceTest, ANeighboursHeapIsNotItsCpuTime) {
+  const auto neighbour = Start(R"(
+    local t = {} for i = 1, 500000 do t[i] = {} end
+    print("full") task.sleep(600))",
+                               {.cpu = 100s});
+  ASSERT_TRUE(neighbour->WaitForOutput("full"));
+  limits = {.cpu = 100s, .memory_bytes = 256 * kKiB};
+  const auto start = std::chrono::steady_clock::now();
+  const Deployed deployed =
+      Deploy("return {churn = function() for i = 1, 30000 do local _ = {i} end end}");
+  EXPECT_EQ(Call("churn"), "[]");
+  // Nearly all of the time went to marking the neighbour's tables.
+  EXPECT_LT(deployed.run->script->Status().value().usage.cpu * 4,
+            std::chrono::steady_clock::now() - start);
+}
+
+TEST_F(ServiceTest, CancelledCallsDoNotPileUpBehindOneThatWaits) {
+  const Deployed loading = Create("task.sleep(600)");
+  loading.service->Publish();
+  loading.service->Load();
+  Connect().Send("first");
+  std::weak_ptr<Answers> observer;
+  {
+    Client client = Connect();
+    observer = client.answers;
+    client.Send("second");
+    client.caller->Cancel({ErrorKind::kCancelled, "gone"});
+    EXPECT_EQ(client.Next(), "cancelled: gone");
+  }
+  EXPECT_EQ(Transcript(""), "");
+  EXPECT_TRUE(observer.expired());
+}
+
 TEST_F(ServiceTest, TheMemoryLimitIsTheWholeServices) {
   limits.memory_bytes = 2 * kMiB;
   const Deployed deployed = Deploy(kCounter);

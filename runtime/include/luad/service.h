@@ -103,7 +103,7 @@ class Caller {
   virtual void Cancel(Failure failure) = 0;
 };
 
-// A script that runs lines. Their globals stay, and so do their outermost locals, as globals.
+// A script that runs lines. Their globals stay, and their outermost locals are globals.
 // Destroying it ends the script, once the lines sent have been answered.
 class Repl {
  public:
@@ -116,7 +116,8 @@ class Repl {
   // cross comes as text.
   virtual void Run(std::string_view line) = 0;
 
-  // Makes the line that is running, if any, fail as `cancelled`.
+  // Makes the line that is running, if any, fail as `cancelled`. A task that holds it up is
+  // cancelled too.
   virtual void Interrupt() = 0;
 };
 

@@ -1,0 +1,56 @@
+#include "runtime/vm/room.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "runtime/codec/packed_reader.h"
+#include "runtime/vm/instance.h"
+
+namespace luad {
+namespace {
+
+// What Lua takes for each, with the allocator's tags.
+constexpr size_t kTableBytes = 72;
+constexpr size_t kItemBytes = 16;
+constexpr size_t kEntryBytes = 24;
+constexpr size_t kStringBytes = 40;
+
+// Too high where short strings repeat. It stops once it is past `most`.
+size_t UnpackedBytes(lua_State* L, std::string_view packed, size_t most) {
+  using enum codec::Token::Type;
+  size_t bytes = 0;
+  for (codec::PackedReader reader(packed); !reader.rest().empty() && bytes <= most;) {
+    luad_poll(L);
+    const codec::Token token = reader.Next();
+    const auto size = static_cast<size_t>(token.value);
+    if (token.type == kArray) bytes += kTableBytes + kItemBytes * size;
+    if (token.type == kMap) bytes += kTableBytes + kEntryBytes * std::bit_ceil(size);
+    if (token.type == kText || token.type == kBytes) bytes += kStringBytes + size;
+  }
+  return bytes;
+}
+
+}  // namespace
+
+bool HasRoomToUnpack(lua_State* L, std::string_view packed, size_t most_bytes) {
+  // No more than a call or a wait takes anyway.
+  constexpr size_t kAlwaysFitsBytes = 128;
+  if (packed.size() <= kAlwaysFitsBytes) return true;
+  Instance& instance = Instance::Current(L);
+  const Budget& budget = *instance.script().budget();
+  const size_t usable = budget.limit() - budget.limit() / 8;
+  const auto fits = [&](size_t bytes) {
+    return bytes <= most_bytes && budget.used() + bytes <= usable;
+  };
+  if (fits(packed.size() * (kTableBytes + kItemBytes + kEntryBytes))) return true;
+
+  most_bytes = std::min(most_bytes, usable);
+  const size_t bytes = UnpackedBytes(L, packed, most_bytes);
+  // A script that is nearly full must still be able to take the call that empties it.
+  if (bytes <= std::min(most_bytes, budget.limit() / 64) || fits(bytes)) return true;
+  if (bytes > most_bytes) return false;
+  instance.Collect(L, Instance::Collector::kRuntime);
+  return fits(bytes);
+}
+
+}  // namespace luad

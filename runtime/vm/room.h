@@ -1,0 +1,17 @@
+// Keeps a value that somebody else has made from taking a script past its memory limit. One byte in
+// the packed form can be a whole table.
+
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <lua.hpp>
+#include <string_view>
+
+namespace luad {
+
+// Whether the running script can unpack `packed` and still work, and that takes `most_bytes` at
+// most. It may collect garbage first, and can raise, so `packed` must outlive a raise.
+bool HasRoomToUnpack(lua_State* L, std::string_view packed, size_t most_bytes = SIZE_MAX);
+
+}  // namespace luad
