@@ -35,6 +35,7 @@ constexpr uint64_t kCommitBytes = 8 << 20;
 struct Request {
   Database::Work work;
   Database::Done done;
+  uint64_t added_bytes = 0;
   absl::Status status = {};
 };
 
@@ -95,7 +96,9 @@ class SqliteDatabase final : public Database {
     return absl::OkStatus();
   }
 
-  void Write(Work work, Done done) override { Push(writes_, {std::move(work), std::move(done)}); }
+  void Write(uint64_t added_bytes, Work work, Done done) override {
+    Push(writes_, {std::move(work), std::move(done), added_bytes});
+  }
   void Read(Work work, Done done) override { Push(reads_, {std::move(work), std::move(done)}); }
 
   void Drain() override {

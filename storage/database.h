@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 #include <string_view>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "storage/connection.h"
@@ -24,6 +25,7 @@ struct DatabaseLimits {
 // Any thread may call it. Its queues have no limit, so each caller bounds what it has pending.
 //
 //   database.Write(
+//       source.size(),
 //       [id, source](Connection& db) {
 //         db.Execute("INSERT INTO jobs (id, source) VALUES (?, ?)", {id, Blob{source}});
 //         return absl::OkStatus();
@@ -49,7 +51,12 @@ class Database {
   // Writes run, and are done, in the order of the calls. `done` hears OK once the write would
   // survive a power cut. Writes that queue up share a commit. One that fails is undone alone,
   // unless the disk is at fault: that fails all of its commit.
-  virtual void Write(Work work, Done done) = 0;
+  //
+  // `added_bytes` is about how much the write stores. If that would cut into the disk's reserve,
+  // `work` does not run, and this write alone fails, with RESOURCE_EXHAUSTED.
+  virtual void Write(uint64_t added_bytes, Work work, Done done) = 0;
+  // Adds 0 bytes: for removals and small bookkeeping, which may use the reserve.
+  void Write(Work work, Done done) { Write(0, std::move(work), std::move(done)); }
 
   // `work` sees one snapshot, with every write that was done before the call and none that is not
   // committed. Reads wait for no write, and have no order among themselves.
