@@ -85,7 +85,7 @@ class Copy final : public Desk {
 
   static int Answer(lua_State* L) {
     RunningCall& call = RunningCall::Current(L);
-    const std::string_view name = call.function();
+    const std::string& name = call.function();
     // No function has a longer name, and a client's megabytes should not become the service's.
     lua_pushlstring(L, name.data(), std::min(name.size(), kMaxNameBytes + 1));
     if (lua_rawget(L, kTable) != LUA_TFUNCTION) {

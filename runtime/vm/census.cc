@@ -129,13 +129,13 @@ void Census::Visit(Instance& instance, std::string parent) {
   Visitor::Post(instance, std::make_unique<Visitor>(shared_from_this(), std::move(parent)));
 }
 
-void Census::Add(std::string traceback, Inspection::Task task) {
+void Census::Add(const std::string& traceback, Inspection::Task task) {
   const std::lock_guard lock(mutex_);
   if (groups_.size() >= kMostGroups && !groups_.contains(traceback)) {
     ++omitted_tasks_;
     return;
   }
-  Inspection::Group& group = groups_[std::move(traceback)];
+  Inspection::Group& group = groups_[traceback];
   ++group.count;
   const auto place = std::ranges::upper_bound(group.tasks, task, IsListedBefore);
   group.tasks.insert(place, std::move(task));

@@ -33,7 +33,7 @@ class Census : public std::enable_shared_from_this<Census> {
  private:
   class Visitor;
 
-  void Add(std::string traceback, Inspection::Task task);
+  void Add(const std::string& traceback, Inspection::Task task);
 
   std::mutex mutex_;
   std::vector<std::function<void(Inspection)>> readers_;
