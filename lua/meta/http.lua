@@ -18,6 +18,7 @@ http = {}
 ---@class luad.HttpResponse
 ---@field status integer
 ---Names are in lower case. Repeated values are joined with ", ", or with "\n" for `set-cookie`.
+---`location` and `content-length` have only their first.
 ---@field headers table<string, string>
 ---@field body string Decompressed.
 

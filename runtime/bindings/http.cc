@@ -1,8 +1,12 @@
 #include "runtime/bindings/http.h"
 
+#include <fmt/core.h>
+
 #include <cmath>
+#include <optional>
 
 #include "luad/http.h"
+#include "runtime/bindings/http_inflater.h"
 #include "runtime/vm/context.h"
 #include "runtime/vm/failure.h"
 #include "runtime/vm/instance.h"
@@ -35,7 +39,8 @@ class HttpWait final : public Wait, private HttpObserver {
 
   [[nodiscard]] size_t work_bytes() const override {
     const auto& headers = state_->request.headers;
-    return headers.capacity() * sizeof headers.front();
+    return headers.capacity() * sizeof headers.front() +
+           (state_->inflater ? HttpInflater::kWorkBytes : 0);
   }
 
  private:
@@ -44,6 +49,7 @@ class HttpWait final : public Wait, private HttpObserver {
     HttpRequest request;
     Duration timeout{};
     absl::StatusOr<HttpResponse> result;
+    std::optional<HttpInflater> inflater;
   };
 
   [[nodiscard]] RunningScript& script() const { return task().instance().script(); }
@@ -78,13 +84,18 @@ class HttpWait final : public Wait, private HttpObserver {
   bool Withdraw(Cause /*cause*/) override { return transfer_->Cancel(); }
 
   int Finish(lua_State* L) override {
-    if (!state_->result.ok()) {
-      // The error may be only the echo of a stop.
-      task().HeedStop(L);
-      lua_pushnil(L);
-      PushReason(L);
-      return 2;
-    }
+    const int top = lua_gettop(L);
+    if (state_->result.ok() && PushResponse(L)) return 1;
+    lua_settop(L, top);
+    // The error may be only the echo of a stop.
+    task().HeedStop(L);
+    lua_pushnil(L);
+    PushReason(L);
+    return 2;
+  }
+
+  // False if the result has turned into an error.
+  bool PushResponse(lua_State* L) {
     const HttpResponse& response = *state_->result;
     lua_createtable(L, 0, 3);
     lua_pushinteger(L, response.status);
@@ -98,9 +109,26 @@ class HttpWait final : public Wait, private HttpObserver {
     }
     lua_setfield(L, -2, "headers");
     // Last, so that the script is never judged while it holds the body twice.
-    lua_pushlstring(L, response.body.data(), response.body.size());
+    if (!response.compressed) {
+      lua_pushlstring(L, response.body.data(), response.body.size());
+    } else if (!PushInflated(L, response)) {
+      return false;
+    }
     lua_setfield(L, -2, "body");
-    return 1;
+    return true;
+  }
+
+  bool PushInflated(lua_State* L, const HttpResponse& response) {
+    using enum HttpInflater::Result;
+    const size_t limit = client_.limits().body_bytes;
+    const HttpInflater::Result result = state_->inflater.emplace().Push(L, response.body, limit);
+    if (result == kDone) return true;
+    const std::string fault = result == kTooLarge   ? "past the limit of " + FormatBytes(limit)
+                              : result == kCutShort ? "compressed, and cut short"
+                                                    : "compressed, and corrupt";
+    state_->result = absl::UnavailableError(
+        fmt::format("{}: the response's body is {}", response.origin, fault));
+    return false;
   }
 
   void PushReason(lua_State* L) const {

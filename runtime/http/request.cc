@@ -126,6 +126,12 @@ void Request::Configure(CURL* transfer) {
     curl_easy_setopt(transfer, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body_.size()));
     curl_easy_setopt(transfer, CURLOPT_POSTFIELDS, body_.data());
   }
+  // A range of a compressed body could not be inflated.
+  if (std::ranges::none_of(headers_, [](const std::string& line) {
+        return absl::StartsWithIgnoreCase(line, "range:");
+      })) {
+    curl_easy_setopt(transfer, CURLOPT_ACCEPT_ENCODING, "gzip");
+  }
 
   // libcurl only reads the list, so it can point at the lines. The last two keep libcurl from
   // calling every body a form, and from waiting for leave to send a large one.

@@ -25,6 +25,7 @@ class Request {
 
   [[nodiscard]] const Origin& origin() const { return url_.origin(); }
   [[nodiscard]] const std::string& method() const { return method_; }
+  [[nodiscard]] bool has_body() const { return !body_.empty(); }
   // Whether sending it twice does no more than sending it once.
   [[nodiscard]] bool idempotent() const;
   // About how much memory it takes, with libcurl's copies.

@@ -4,6 +4,7 @@
 
 #include <system_error>
 
+#include "luad/script.h"
 #include "runtime/http/rules.h"
 
 namespace luad::http {
@@ -28,6 +29,17 @@ int SendOnce(void* sent, char* /*remote_address*/, char* /*local_address*/, int 
 
 }  // namespace
 
+// The loop takes its mail in order, so it hears of the end before any request of a script that
+// comes to have the same address.
+void Engine::CloseAtEnd(Script& script) {
+  if (const std::lock_guard lock(mutex_); !owners_.insert(&script).second) return;
+  script.WhenEnded([this, owner = &script](std::optional<ErrorKind> /*failure*/) {
+    loop.mailbox().PostCall([this, owner] { connections.Close(owner); });
+    const std::lock_guard lock(mutex_);
+    owners_.erase(owner);
+  });
+}
+
 absl::StatusOr<std::shared_ptr<HttpTransfer>> Transfer::Start(Engine& engine,
                                                               const HttpRequest& given,
                                                               HttpObserver& observer) {
@@ -41,6 +53,7 @@ absl::StatusOr<std::shared_ptr<HttpTransfer>> Transfer::Start(Engine& engine,
     engine.in_flight.Remove(given.script);
     return absl::ResourceExhaustedError(kNoMemory);
   }
+  if (request->has_body()) engine.CloseAtEnd(*given.script);
   auto transfer = std::make_shared<Transfer>(engine, given, *std::move(request), observer);
   engine.loop.mailbox().PostCall([transfer] { transfer->Begin(); });
   return transfer;
@@ -52,7 +65,7 @@ Transfer::Transfer(Engine& engine, const HttpRequest& given, Request request,
       script_(given.script),
       name_space_(given.name_space),
       summary_(request.method() + ' ' + request.origin().ToString()),
-      follow_redirects_(given.follow_redirects),
+      follow_redirects_(given.follow_redirects && engine.options.limits.redirects > 0),
       observer_(&observer),
       request_(std::move(request)) {}
 
@@ -113,7 +126,10 @@ void Transfer::Send(const std::string& addresses) {
   curl_easy_setopt(handle, CURLOPT_TCP_KEEPALIVE, 1L);
   curl_easy_setopt(handle, CURLOPT_USERAGENT, "luad/" LUAD_VERSION);
   curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, hop.error.data());
-  hop.lane = engine_.connections.Add(handle, origin, *this);
+  // A server that does not read a body takes it for more requests, and their answers go to whoever
+  // uses the connection next.
+  const Script* owner = request_->has_body() ? script_ : nullptr;
+  hop.lane = engine_.connections.Add(handle, owner, origin, *this);
   if (hop.lane == nullptr) Fail(kNoMemory);
 }
 
@@ -124,13 +140,15 @@ bool Transfer::Pay(size_t bytes) {
 
 void Transfer::OnFinished(CURLcode code) {
   if (code == CURLE_OPERATION_TIMEDOUT) return End(absl::DeadlineExceededError("timeout"));
-  if (code != CURLE_OK) return Fail(Explain(code));
+  if (code != CURLE_OK && !hop_->reader.skipped_body()) return Fail(Explain(code));
   HttpResponse& response = hop_->reader.response();
   // libcurl takes it for a whole response if the connection closes among the headers.
   if (!hop_->reader.has_headers()) return Fail("the response ends before its headers do");
   if (const std::string* location = hop_->reader.location()) {
     return Redirect(response.status, std::string(*location));
   }
+  if (request_->method() != "HEAD") hop_->reader.EndBody();
+  response.origin = request_->origin().ToString();
   End(std::move(response));
 }
 
@@ -139,6 +157,10 @@ std::string Transfer::Explain(CURLcode code) const {
   if (!hop_->reader.refusal().empty()) return hop_->reader.refusal();
   if (code == CURLE_PEER_FAILED_VERIFICATION) return hop_->error.data();
   if (code == CURLE_ABORTED_BY_CALLBACK) return "the connection closed without an answer";
+  // The scheme has been checked, so the first can only be about the response.
+  if (code == CURLE_UNSUPPORTED_PROTOCOL || code == CURLE_WEIRD_SERVER_REPLY) {
+    return "the response is not valid HTTP/1.1";
+  }
   long error = 0;
   curl_easy_getinfo(hop_->handle.get(), CURLINFO_OS_ERRNO, &error);
   if (error == 0) return curl_easy_strerror(code);

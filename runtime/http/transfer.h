@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 
+#include "absl/container/flat_hash_set.h"
 #include "luad/http.h"
 #include "runtime/http/connections.h"
 #include "runtime/http/in_flight.h"
@@ -23,12 +24,19 @@ namespace luad::http {
 struct Engine {
   explicit Engine(HttpOptions given) : options(std::move(given)) {}
 
+  // Sees to it that the script's own connections close when it ends. For any thread.
+  void CloseAtEnd(Script& script);
+
   const HttpOptions options;
   InFlight in_flight{options.limits};
   Loop loop;
   Tls tls;
   Resolver resolver{loop, options.lookup};
   Connections connections{loop, options.limits};
+
+ private:
+  std::mutex mutex_;
+  absl::flat_hash_set<const Script*> owners_;
 };
 
 // Start, summary and Cancel are for any thread. All the rest runs on the loop's.
@@ -77,7 +85,7 @@ class Transfer final : public HttpTransfer,
   void End(absl::StatusOr<HttpResponse> result);
 
   Engine& engine_;
-  const void* const script_;
+  const Script* const script_;
   const std::string name_space_;
   const std::string summary_;
   const bool follow_redirects_;

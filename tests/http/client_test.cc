@@ -66,20 +66,21 @@ TEST_F(HttpLimit, CancellingAtAnyMomentFreesThePlace) {
 TEST_F(HttpLimit, RequestsInFlightAreCounted) {
   http.limits.requests_per_script = 2;
   http.limits.requests = 3;
-  const std::string refusal =
-      "raised: too many requests in flight (the limit is 2 for a script and 3 for all)\n";
   const auto first = Launch(R"(
     for _ = 1, 2 do task.spawn(http.get, url .. "/hang") end
     task.yield()
     try(http.get, url))");
-  EXPECT_TRUE(first->WaitForOutput(refusal));
+  EXPECT_TRUE(
+      first->WaitForOutput("raised: this script is at its limit of 2 requests in flight "
+                           "(--max-http-requests-per-script)\n"));
   EXPECT_EQ(Eval(R"(
     local waiting = task.spawn(http.get, url .. "/hang")
     task.yield()
     try(http.get, url)
     waiting:cancel()
     try(http.get, url))"),
-            refusal + "200 /\n");
+            "raised: all scripts together are at the limit of 3 requests in flight "
+            "(--max-http-requests)\n200 /\n");
 }
 
 TEST_F(HttpLimit, ResponsesAreBounded) {
@@ -97,6 +98,13 @@ TEST_F(HttpLimit, ResponsesAreBounded) {
                 "body is past the limit of 1 KiB\n" + past +
                 "headers are past the limit of 512 bytes\n" + past +
                 "headers are past the limit of 512 bytes\n");
+}
+
+TEST_F(HttpLimit, AnAnnouncedLengthTakesNoMemory) {
+  http.limits.body_bytes = size_t{1} << 50;
+  EXPECT_THAT(Eval(R"(
+    try(http.post, url .. "/raw", "HTTP/1.1 200 -\r\nContent-Length: " .. (1 << 50) .. "\r\n\r\nx"))"),
+              HasSubstr("SERVER: Transferred a partial file"));
 }
 
 TEST_F(HttpLimit, WhatIsInFlightIsChargedToTheScript) {
@@ -137,8 +145,37 @@ TEST_F(HttpConnection, ManyRequestsAreInFlightAtOnceAndThenReuseTheirConnections
     end)",
                              kMany, gate.Url())),
             "300\n300\n");
-  // The last multi handle is not full, and may be given more the second time.
+  // The last lane is not full, and may be given more the second time.
   EXPECT_LT(gate.counts().connections, kMany + 32);
+}
+
+TEST_F(HttpConnection, ThatCarriedABodyServesOnlyItsScriptAndEndsWithIt) {
+  http.limits.keep_alive = hours(1);
+  const auto first = Launch(R"(
+    for _ = 1, 3 do assert(http.post(url, "a")) end
+    assert(http.request{url = url, method = "DELETE", body = "a"})
+    print("sent")
+    task.sleep(3600))");
+  ASSERT_TRUE(first->WaitForOutput("sent\n"));
+  EXPECT_EQ(server.counts().connections, 1);
+  EXPECT_EQ(Eval("try(http.get, url)"), "200 /\n");
+  EXPECT_EQ(server.counts().connections, 2);
+  // Some of these come to lie where an earlier one did in memory.
+  for (int round = 1; round <= 20; ++round) {
+    EXPECT_EQ(Eval("try(http.post, url .. '/307?/b', 'b') try(http.get, url)"), "200 /b\n200 /\n");
+    EXPECT_EQ(server.counts().connections, 2 + round);
+  }
+  first->script->Stop({ErrorKind::kCancelled, "enough"});
+  EXPECT_TRUE(server.Await(&Counts::closed, 21));
+}
+
+TEST_F(HttpConnection, GivesItsPlaceBackWhenItsScriptEnds) {
+  http.limits.kept_connections = 1;
+  for (int round = 1; round <= 2; ++round) {
+    EXPECT_EQ(Eval("for _ = 1, 3 do assert(http.post(url, 'a')) end"), "");
+    EXPECT_TRUE(server.Await(&Counts::closed, round));
+    EXPECT_EQ(server.counts().connections, round);
+  }
 }
 
 TEST_F(HttpConnection, IsClosedWhenIdle) {
@@ -159,9 +196,15 @@ TEST_F(HttpConnection, IsKeptOnlyWithinTheLimit) {
 }
 
 TEST_F(HttpConnection, IsReplacedIfTheServerHasClosedIt) {
+  HttpServer curt([](HttpExchange& exchange) {
+    exchange.Reply(204);
+    exchange.Close();
+  });
+  Allow(curt.address());
+  // Without a body, so that the second script finds the first one's connection.
   for (int round = 1; round <= 2; ++round) {
-    EXPECT_EQ(Eval(R"(try(http.post, url .. "/raw", "HTTP/1.1 204 -\r\n\r\n"))"), "204 \n");
-    EXPECT_TRUE(server.Await(&Counts::closed, round));
+    EXPECT_EQ(Eval("try(http.post, '" + curt.Url() + "', '')"), "204 \n");
+    EXPECT_TRUE(curt.Await(&Counts::closed, round));
   }
 }
 
@@ -257,7 +300,8 @@ TEST_F(HttpTls, WorksAndReusesItsConnection) {
                              host)),
             "3000000\n3000035\n200 /a\nfailed: https://" + host +
                 ": cannot follow the redirect: it leads from https to http\n");
-  EXPECT_EQ(secure.counts().connections, 1);
+  // The POST has its own.
+  EXPECT_EQ(secure.counts().connections, 2);
   EXPECT_EQ(server.counts().requests, 1);
 }
 

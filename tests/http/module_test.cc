@@ -1,7 +1,5 @@
 // What a script sends, what it gets back, and where redirects take it.
 
-#include <zlib.h>
-
 #include "tests/http/testing.h"
 
 namespace luad::testing {
@@ -27,7 +25,8 @@ TEST_F(Http, SendsWhatItIsGiven) {
                 "200 \n"
                 "200 GET /echo\nAuthorization: Basic bWU6cEBzcw==\n\n"
                 "200 /%c3%a9?%c3%a9\n");
-  EXPECT_EQ(server.counts().connections, 1);
+  // The one with a body has its own.
+  EXPECT_EQ(server.counts().connections, 2);
 }
 
 TEST_F(Http, CarriesLargeBodiesBothWays) {
@@ -55,22 +54,6 @@ TEST_F(Http, GivesTheFinalHeadersInLowerCase) {
             "vary=a, b\n200 GET /echo\n\n");
 }
 
-TEST_F(Http, BoundsABodyAfterDecompression) {
-  const HttpServer packer([](HttpExchange& exchange) {
-    const std::vector<Bytef> plain(std::stoul(exchange.target.substr(1)), 'z');
-    std::string packed(compressBound(plain.size()), '\0');
-    uLongf size = packed.size();
-    compress(reinterpret_cast<Bytef*>(packed.data()), &size, plain.data(), plain.size());
-    exchange.Reply(200, packed.substr(0, size), {"Content-Encoding: deflate"});
-  });
-  Allow(packer.address());
-  http.limits.body_bytes = kMiB;
-  EXPECT_EQ(Eval(fmt::format("print(http.get('{0}/1048576').body == ('z'):rep(1048576)) "
-                             "try(http.get, '{0}/1048577')",
-                             packer.Url())),
-            "true\nfailed: " + packer.Url() + ": the response's body is past the limit of 1 MiB\n");
-}
-
 TEST_F(Http, ABrokenResponseIsAReason) {
   EXPECT_EQ(Eval(R"(
     for _, bytes in ipairs{"", "hunter2\r\n\r\n", "HTTP/1.1 200 -\r\nA: b\r\n",
@@ -82,6 +65,31 @@ TEST_F(Http, ABrokenResponseIsAReason) {
     end)"),
             "nil\ttrue\tnil\nnil\ttrue\tnil\nnil\ttrue\tnil\nnil\ttrue\tnil\nnil\ttrue\tnil\n"
             "nil\ttrue\tnil\n");
+}
+
+TEST_F(Http, SaysWhenAResponseIsNotHttp) {
+  for (const std::string bytes : {R"(SSH-2.0-x\r\n)", R"(HTTP/1.1 ok\r\n\r\n)"}) {
+    EXPECT_EQ(Eval("try(http.post, url .. '/raw', '" + bytes + "')"),
+              "failed: http://127.0.0.1:SERVER: the response is not valid HTTP/1.1\n");
+  }
+}
+
+TEST_F(Http, AHeaderWithOneValueMayBeRepeatedButNotContradicted) {
+  EXPECT_EQ(
+      Eval(R"(
+    local function raw(status, lines, options)
+      local head = "HTTP/1.1 " .. status .. " -\r\nConnection: close\r\n"
+      return http.post(url .. "/raw", head .. table.concat(lines, "\r\n") .. "\r\n\r\nhihi", options)
+    end
+    try(raw, 302, {"Location: /a", "location:/a "})
+    try(raw, 302, {"Location: /a", "Location: /b"})
+    print(raw(302, {"Location: /a", "Location: /b"}, {follow_redirects = false}).headers.location)
+    print(raw(200, {"Content-Length: 4", "Content-Length: 4"}).headers["content-length"])
+    try(raw, 200, {"Content-Length: 4", "Content-Length: 2"}))"),
+      "200 /a\n"
+      "failed: http://127.0.0.1:SERVER: the response has location headers that differ\n"
+      "/a\n4\n"
+      "failed: http://127.0.0.1:SERVER: the response has content-length headers that differ\n");
 }
 
 TEST_F(Http, MistakesRaiseAndSendNothing) {
@@ -185,7 +193,8 @@ TEST_F(Http, RedirectsChangeTheMethodAsUsual) {
             "POST /echo|Content-Length: 1|Content-Type: t|Key: k|b\n"
             "POST /echo|Content-Length: 1|Content-Type: t|Key: k|b\n"
             "200 \n300 moved\n302 moved\necho\n");
-  EXPECT_EQ(server.counts().connections, 1);
+  // One for the requests with a body, and one for the rest.
+  EXPECT_EQ(server.counts().connections, 2);
 }
 
 TEST_F(Http, RedirectsKeepSecretsInTheirOrigin) {
@@ -201,6 +210,17 @@ TEST_F(Http, RedirectsKeepSecretsInTheirOrigin) {
     via(other .. "/302?" .. url .. "/echo"))"),
             "200 GET /echo\nAuthorization: Basic bWU6cHc=\nKey: k\n\n"
             "200 GET /echo\n\n200 GET /echo\n\n200 GET /echo\n\n200 GET /echo\n\n");
+}
+
+TEST_F(Http, ARedirectsLongBodyIsNotWaitedFor) {
+  HttpServer endless([this](HttpExchange& exchange) {
+    exchange.Write("HTTP/1.1 302 -\r\nContent-Encoding: gzip\r\nLocation: " + server.Url("/a") +
+                   "\r\n\r\n" + std::string(5000, 'x'));
+    exchange.AwaitHangUp();
+  });
+  Allow(endless.address());
+  EXPECT_EQ(Eval("try(http.get, '" + endless.Url() + "')"), "200 /a\n");
+  EXPECT_TRUE(endless.Await(&Counts::closed, 1));
 }
 
 TEST_F(Http, RedirectsAreCheckedAndBounded) {

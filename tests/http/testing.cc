@@ -16,8 +16,8 @@ void Answer(HttpExchange& exchange) {
     std::ranges::sort(exchange.headers);
     for (const std::string& line : exchange.headers) {
       // Every request has these.
-      if (line.starts_with("Host: ") || line == "Accept: */*" ||
-          line == "Accept-Encoding: gzip, deflate" || line == "User-Agent: luad/" LUAD_VERSION) {
+      if (line.starts_with("Host: ") || line == "Accept: */*" || line == "Accept-Encoding: gzip" ||
+          line == "User-Agent: luad/" LUAD_VERSION) {
         continue;
       }
       echo += line + '\n';

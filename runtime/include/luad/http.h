@@ -19,6 +19,8 @@
 
 namespace luad {
 
+class Script;
+
 // Lets the scripts of one namespace reach one host.
 struct HttpRule {
   std::string name_space;
@@ -32,17 +34,18 @@ struct HttpRule {
 absl::StatusOr<HttpRule> ParseHttpRule(std::string_view text);
 
 struct HttpLimits {
-  // Requests in flight.
+  // Requests in flight. Each takes a descriptor, as each kept connection does, so the host must see
+  // that the two limits together fit in what the process may open.
   size_t requests = 10'000;
   size_t requests_per_script = 1'000;
   // Connections that stay open for later requests, and for how long after the last.
   size_t kept_connections = 4'000;
   Duration keep_alive = std::chrono::seconds(30);
-  // A request's body, and a response's after decompression.
+  // A request's body, and a response's both before and after decompression.
   size_t body_bytes = 16 * kMiB;
   // A request's URL with its headers, and a response's headers.
   size_t header_bytes = 64 * kKiB;
-  size_t redirects = 10;
+  size_t redirects = 10;  // With 0, a redirect is the response.
   // For a request that gives none of its own.
   Duration timeout = std::chrono::seconds(30);
 };
@@ -61,7 +64,8 @@ struct HttpOptions {
 
 // The views need last only until HttpClient::Start returns.
 struct HttpRequest {
-  const void* script = nullptr;  // Requests with the same one share `requests_per_script`.
+  // Required. Its requests must all be over when it ends, and the client must last until then.
+  Script* script = nullptr;
   std::string_view name_space;
   std::string_view method = "GET";
   std::string_view url;
@@ -73,9 +77,13 @@ struct HttpRequest {
 struct HttpResponse {
   int status = 0;
   // Names are in lower case. The values of a repeated one are joined with ", ", or with a line
-  // break for set-cookie.
+  // break for set-cookie. Location and content-length have only their first.
   std::map<std::string, std::string, std::less<>> headers;
   std::string body;
+  // The body is still in gzip's or zlib's format. On the client's thread, inflating it would hold
+  // up every other request.
+  bool compressed = false;
+  std::string origin;  // Who sent it: "https://example.com".
 };
 
 // Hears of one request. Calls come one at a time, possibly before HttpClient::Start has returned.
