@@ -8,6 +8,7 @@
 #include <set>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "absl/time/time.h"
 #include "server/auth.h"
 #include "server/machine.h"
@@ -60,14 +61,23 @@ Setting Size(const char* name, size_t& target, const char* help, size_t most = k
 }
 
 template <typename Int>
-Setting Count(const char* name, Int& target, const char* help, Int most = kHugeCount) {
+Setting Number(const char* name, Int& target, const char* help, Int least, Int most) {
   return {name, "N", fmt::format("{} [{}]", help, target),
-          [&target, most](const std::string& text) {
-            if (absl::SimpleAtoi(text, &target) && target >= 1 && target <= most) {
+          [&target, least, most](const std::string& text) {
+            if (absl::SimpleAtoi(text, &target) && target >= least && target <= most) {
               return absl::OkStatus();
             }
-            return Invalid(fmt::format("expected a whole number from 1 to {}", most));
+            return Invalid(fmt::format("expected a whole number from {} to {}", least, most));
           }};
+}
+
+template <typename Int>
+Setting Count(const char* name, Int& target, const char* help, Int most = kHugeCount) {
+  return Number<Int>(name, target, help, 1, most);
+}
+
+Setting CountOrNone(const char* name, size_t& target, const char* help) {
+  return Number<size_t>(name, target, help, 0, kHugeCount);
 }
 
 SettingGroup DaemonSettings(Config& config) {
@@ -197,21 +207,23 @@ SettingGroup HttpSettings(HttpOptions& http) {
     return absl::OkStatus();
   };
   HttpLimits& limits = http.limits;
-  return {"HTTP requests of scripts",
-          {
-              {"allow-http", "[NAMESPACE=]HOST[:PORT]", "A host that they may reach; repeatable",
-               allow, true},
-              {"http-ca", "FILE", "Authorities to trust besides the system's, in PEM", ca_file},
-              Time("http-timeout", limits.timeout, "For a request that gives none"),
-              Count("max-http-requests", limits.requests, "Requests at once"),
-              Count("max-http-requests-per-script", limits.requests_per_script,
-                    "The same in one script"),
-              Size("max-http-body", limits.body_bytes, "The body of a request or a response"),
-              Size("max-http-headers", limits.header_bytes, "Its headers"),
-              Count("max-http-redirects", limits.redirects, "Redirects that a request follows"),
-              Count("keep-http-connections", limits.kept_connections, "Idle connections kept open"),
-              Time("keep-http-connections-for", limits.keep_alive, "For how long they are"),
-          }};
+  return {
+      "HTTP requests of scripts (default counts are lowered to fit half of ulimit -Hn)",
+      {
+          {"allow-http", "[NAMESPACE=]HOST[:PORT]", "A host that they may reach; repeatable", allow,
+           true},
+          {"http-ca", "FILE", "Authorities to trust besides the system's, in PEM", ca_file},
+          Time("http-timeout", limits.timeout, "For a request that gives none"),
+          Count("max-http-requests", limits.requests, "Requests at once"),
+          Count("max-http-requests-per-script", limits.requests_per_script,
+                "The same in one script"),
+          Size("max-http-body", limits.body_bytes, "The body of a request or a response"),
+          Size("max-http-headers", limits.header_bytes, "Its headers"),
+          CountOrNone("max-http-redirects", limits.redirects, "Redirects that a request follows"),
+          CountOrNone("keep-http-connections", limits.kept_connections,
+                      "Idle connections kept open"),
+          Time("keep-http-connections-for", limits.keep_alive, "For how long they are"),
+      }};
 }
 
 // A default that the operator left alone follows its ceiling down.
@@ -255,6 +267,46 @@ absl::Status SettleLimits(const std::set<std::string>& given, Config& config) {
         Show(rpc.message_bytes), Show(largest_reply))));
   }
   return status;
+}
+
+// Requests and kept connections take a descriptor each. Half of all are left for clients and files.
+absl::Status SettleHttpSockets(const std::set<std::string>& given, size_t open_files,
+                               HttpLimits& http) {
+  const size_t sockets = open_files / 2;
+  const size_t wanted = http.requests + http.kept_connections;
+  if (wanted <= sockets) return absl::OkStatus();
+
+  std::vector<std::string> flags;
+  const auto least = [&](const char* name, size_t value, size_t otherwise) {
+    if (!given.contains(name)) return otherwise;
+    flags.push_back(fmt::format("--{} {}", name, value));
+    return value;
+  };
+  const size_t least_requests =
+      given.contains("max-http-requests")
+          ? least("max-http-requests", http.requests, 1)
+          : std::min(least("max-http-requests-per-script", http.requests_per_script, 1),
+                     http.requests);
+  const size_t least_kept = least("keep-http-connections", http.kept_connections, 0);
+  if (least_requests + least_kept > sockets) {
+    return Invalid(fmt::format(
+        "HTTP needs {} sockets with {}, but may have {}, half of the hard limit of {} open files; "
+        "ask for fewer, or raise that limit (ulimit -Hn, or LimitNOFILE under systemd)",
+        least_requests + least_kept, flags.empty() ? "any flags" : absl::StrJoin(flags, " and "),
+        sockets, open_files));
+  }
+  // Defaults shrink in proportion, or take what a flag leaves.
+  if (!given.contains("max-http-requests")) {
+    const size_t share = given.contains("keep-http-connections") ? sockets - least_kept
+                                                                 : sockets * http.requests / wanted;
+    http.requests = std::max(share, least_requests);
+    // One script must still not be able to take them all.
+    if (!given.contains("max-http-requests-per-script")) {
+      http.requests_per_script = std::min(http.requests_per_script, (http.requests + 1) / 2);
+    }
+  }
+  http.kept_connections = sockets - http.requests;
+  return absl::OkStatus();
 }
 
 absl::Status SettleAddresses(Config& config) {
@@ -317,6 +369,7 @@ absl::StatusOr<Config> LoadConfig(int argc, const char* const* argv) {
     config.token = *token;
   }
   absl::Status status = SettleLimits(read->given, config);
+  status.Update(SettleHttpSockets(read->given, machine.open_files, config.http.limits));
   status.Update(SettleAddresses(config));
   status.Update(SettleDataDir(config.data_dir));
   if (!status.ok()) return status;

@@ -1,6 +1,7 @@
 #include "server/machine.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -41,9 +42,12 @@ Machine MeasureMachine(const std::filesystem::path& root) {
   cpu_set_t allowed;
   CPU_ZERO(&allowed);
   sched_getaffinity(0, sizeof allowed, &allowed);
+  rlimit files = {};
+  getrlimit(RLIMIT_NOFILE, &files);
   Machine machine = {
       .cores = std::max(1, CPU_COUNT(&allowed)),
-      .memory_bytes = static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE))};
+      .memory_bytes = static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)),
+      .open_files = files.rlim_max};
 
   // Each line is "ID:CONTROLLERS:PATH", and a group is bound by those above it too.
   std::ifstream groups(root / "proc/self/cgroup");

@@ -9,6 +9,7 @@ namespace luad::server {
 struct Machine {
   int cores;
   size_t memory_bytes;
+  size_t open_files;  // The hard limit, to which the daemon raises its soft one.
 };
 
 // `root` is where /proc and /sys are.

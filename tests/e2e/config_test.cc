@@ -106,6 +106,26 @@ TEST(Config, TheStoreAndHttpHaveTheirSettings) {
   EXPECT_THAT(result.err, HasSubstr("missing.pem"));
 }
 
+TEST(Config, HttpLimitsMustFitInHalfOfTheOpenFiles) {
+  const TempDir dir;
+  for (const auto& [flags, text] : std::vector<std::pair<std::vector<std::string>, std::string>>{
+           {{"--max-http-requests=513"}, "513 sockets with --max-http-requests 513"},
+           {{"--keep-http-connections=512"}, "513 sockets with --keep-http-connections 512"},
+           {{"--max-http-requests-per-script=600"},
+            "600 sockets with --max-http-requests-per-script 600"},
+           {{"--max-http-requests=300", "--keep-http-connections=300"},
+            "600 sockets with --max-http-requests 300 and --keep-http-connections 300"}}) {
+    std::vector<std::string> argv = {"prlimit",    "--nofile=100:1024",
+                                     LuadPath(),   "--listen=127.0.0.1:0",
+                                     "--data-dir", dir.path()};
+    argv.insert(argv.end(), flags.begin(), flags.end());
+    const ProcessResult result = RunProgram(argv);
+    EXPECT_EQ(result.status, 2);
+    EXPECT_THAT(result.err,
+                HasSubstr(text + ", but may have 512, half of the hard limit of 1024 open files"));
+  }
+}
+
 TEST(Config, SecretsAreReadAsEditorsSaveThem) {
   TempDir dir;
   Api api({.flags = {"--secret", "a=" + dir.Write("a=1", "\xEF\xBB\xBFhunter2\r\n"), "--secret",
