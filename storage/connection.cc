@@ -126,9 +126,9 @@ std::string_view Rows::Bytes(int column) const {
   return {bytes, static_cast<size_t>(sqlite3_column_bytes(statement_, column))};
 }
 
-Connection::Connection(const std::string& path) {
+Connection::Connection(const std::string& path, const char* vfs) {
   constexpr int kFlags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_EXRESCODE;
-  Check(sqlite3_open_v2(path.c_str(), &handle_, kFlags, nullptr));
+  Check(sqlite3_open_v2(path.c_str(), &handle_, kFlags, vfs));
 }
 
 Connection::~Connection() {
@@ -159,6 +159,10 @@ bool Connection::Check(int result) {
   // sqlite3_system_errno is not set when it is the commit that fails.
   if (result != SQLITE_OK && status_.ok()) status_ = ToStatus(handle_, result, errno);
   return status_.ok();
+}
+
+void Connection::FailOnDisk(int system_error) {
+  status_.Update(DiskError(SQLITE_IOERR, system_error));
 }
 
 absl::Status Connection::TakeStatus() { return std::exchange(status_, absl::OkStatus()); }

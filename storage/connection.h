@@ -65,7 +65,8 @@ class Rows {
 class Connection {
  public:
   // Opens a file that exists, or leaves the reason in status().
-  explicit Connection(const std::string& path);
+  // `vfs` names one of SQLite's ways to reach files.
+  explicit Connection(const std::string& path, const char* vfs = nullptr);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection();
@@ -88,6 +89,8 @@ class Connection {
   void RunScript(const std::string& script);
   // Keeps the error that a call of SQLite's returned. True if there has been none.
   bool Check(int result);
+  // The same for an errno from one of the files.
+  void FailOnDisk(int system_error);
   // Returns the error, and forgets it.
   absl::Status TakeStatus();
   // The size of all the strings bound so far.

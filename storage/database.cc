@@ -9,6 +9,7 @@
 
 #include <atomic>
 #include <cerrno>
+#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <future>
@@ -17,6 +18,7 @@
 #include <utility>
 #include <vector>
 
+#include "storage/disk_room.h"
 #include "storage/schema.h"
 #include "storage/write_ahead_log.h"
 
@@ -31,28 +33,36 @@ constexpr int kLockWaitMilliseconds = 1000;
 // A commit takes no further write once it has this much, which bounds the wait of its first.
 constexpr size_t kCommitWrites = 4096;
 constexpr uint64_t kCommitBytes = 8 << 20;
+// A write of this much gains little from sharing a sync, and is the likeliest not to fit.
+constexpr uint64_t kLargeWriteBytes = 1 << 20;
+// A quota does not show in the free space, so for this long after hitting one no commit is shared.
+constexpr std::chrono::minutes kWaryTime(1);
+// Keeps the log's index in memory instead of a file, and so has to lock other programs out.
+constexpr const char* kExclusiveVfs = "unix-excl";
 
 struct Request {
   Database::Work work;
   Database::Done done;
   uint64_t added_bytes = 0;
+  bool alone = false;
   absl::Status status = {};
 };
 
 // Runs the work of `request`. An error of SQLite's comes first, as the work may have gone wrong
-// because of it.
-void Run(Connection& db, Request& request) {
+// because of it. Gives that error.
+absl::Status Run(Connection& db, Request& request) {
   const absl::Status returned = db.status().ok() ? request.work(db) : absl::OkStatus();
-  request.status = db.TakeStatus();
-  request.status.Update(returned);
+  absl::Status error = db.TakeStatus();
+  request.status = error.ok() ? returned : error;
+  return error;
 }
 
 bool InTransaction(Connection& db) { return sqlite3_get_autocommit(db.handle()) == 0; }
 
 class SqliteDatabase final : public Database {
  public:
-  SqliteDatabase(const std::string& path, DatabaseLimits limits)
-      : writer_(path), log_(writer_, limits.log_bytes) {}
+  SqliteDatabase(const std::string& path, const char* vfs, DatabaseLimits limits, DiskProbe probe)
+      : room_(std::move(probe)), writer_(path, vfs), log_(writer_, room_, limits.log_bytes) {}
 
   ~SqliteDatabase() override {
     Drain();
@@ -65,7 +75,7 @@ class SqliteDatabase final : public Database {
     for (std::thread& thread : threads_) thread.join();
   }
 
-  absl::Status Start(const std::string& path) {
+  absl::Status Start(const std::string& path, const char* vfs) {
     if (!writer_.status().ok()) return writer_.status();
     sqlite3_busy_timeout(writer_.handle(), kLockWaitMilliseconds);
     // Closing a file that is refused must not copy its log into it.
@@ -76,16 +86,20 @@ class SqliteDatabase final : public Database {
 
     // A file put back from a backup may have been open to others, and so the two made beside it.
     for (const char* suffix : {"", "-wal", "-shm"}) chmod((path + suffix).c_str(), kPrivateFile);
-    log_.Start();
+    // FULL syncs the log at each commit. The query makes the log's file.
+    writer_.RunScript("PRAGMA synchronous = FULL; PRAGMA journal_mode = WAL; PRAGMA user_version");
     // Savepoints must not need a temporary file, nor a deletion as much log as it frees.
     writer_.RunScript(
         "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = FAST; PRAGMA foreign_keys = ON;"
         "PRAGMA cache_size = -16384");
     Migrate(writer_, *version);
     if (!writer_.status().ok()) return writer_.status();
+    if (absl::Status opened = room_.Open(path, writer_); !opened.ok()) return opened;
+    log_.Start();
+    if (!writer_.status().ok()) return writer_.status();
 
     for (int i = 0; i < kReaders; ++i) {
-      Connection& reader = readers_.emplace_back(path);
+      Connection& reader = readers_.emplace_back(path, vfs);
       if (reader.status().ok()) sqlite3_busy_timeout(reader.handle(), kLockWaitMilliseconds);
       // The query opens the log now, while there are descriptors to be had.
       reader.RunScript("PRAGMA query_only = ON; PRAGMA temp_store = MEMORY; PRAGMA user_version");
@@ -97,8 +111,17 @@ class SqliteDatabase final : public Database {
   }
 
   void Write(uint64_t added_bytes, Work work, Done done) override {
-    Push(writes_, {std::move(work), std::move(done), added_bytes});
+    Push(writes_, {std::move(work), std::move(done), added_bytes, added_bytes >= kLargeWriteBytes});
   }
+
+  void WriteAlone(Work work, Done done) override {
+    Push(writes_, {.work = std::move(work), .done = std::move(done), .alone = true});
+  }
+
+  absl::Status Claim(uint64_t written_bytes, uint64_t added_bytes) override {
+    return room_.Claim(writer_, written_bytes, added_bytes);
+  }
+
   void Read(Work work, Done done) override { Push(reads_, {std::move(work), std::move(done)}); }
 
   void Drain() override {
@@ -127,11 +150,12 @@ class SqliteDatabase final : public Database {
     queue.filled.notify_one();
   }
 
-  // Moves the next request to `taken`. False if there is none: with `wait`, none ever again.
-  bool Take(Queue& queue, std::vector<Request>& taken, bool wait) {
+  // Moves the next request to `taken`. The first is waited for, and false means that none will
+  // come. A further one must be there already, and be fit to share a commit.
+  bool Take(Queue& queue, std::vector<Request>& taken) {
     std::unique_lock lock(mutex_);
-    if (wait) queue.filled.wait(lock, [&] { return closing_ || !queue.requests.empty(); });
-    if (queue.requests.empty()) return false;
+    if (taken.empty()) queue.filled.wait(lock, [&] { return closing_ || !queue.requests.empty(); });
+    if (queue.requests.empty() || (!taken.empty() && queue.requests.front().alone)) return false;
     taken.push_back(std::move(queue.requests.front()));
     queue.requests.pop_front();
     return true;
@@ -149,9 +173,9 @@ class SqliteDatabase final : public Database {
   }
 
   void ServeReads(Connection& db) {
-    for (std::vector<Request> taken; Take(reads_, taken, /*wait=*/true);) {
+    for (std::vector<Request> taken; Take(reads_, taken);) {
       db.Execute("BEGIN");
-      Run(db, taken.front());
+      Run(db, taken.front()).IgnoreError();
       if (InTransaction(db)) db.Execute("COMMIT");
       taken.front().status.Update(db.TakeStatus());
       Finish(taken);
@@ -159,46 +183,66 @@ class SqliteDatabase final : public Database {
   }
 
   void ServeWrites() {
-    for (std::vector<Request> taken; Take(writes_, taken, /*wait=*/true);) {
+    for (std::vector<Request> taken; Take(writes_, taken);) {
       absl::Status committed = log_.MakeRoom();
       if (committed.ok()) committed = Commit(taken);
       for (Request& request : taken) request.status.Update(committed);
+      if (std::exchange(ran_out_, false)) GiveBackRoom();
       Finish(taken);
       log_.Trim();
     }
+    log_.Stop();
+  }
+
+  void GiveBackRoom() {
+    wary_until_ = std::chrono::steady_clock::now() + kWaryTime;
+    room_.Release(writer_);
+    log_.Shrink();
+  }
+
+  void RunWrite(Request& request) {
+    if (request.added_bytes > 0) request.status = Claim(request.added_bytes, request.added_bytes);
+    if (request.status.ok()) ran_out_ |= absl::IsResourceExhausted(Run(writer_, request));
   }
 
   // Commits the one request in `taken` with those that it adds from the queue.
   absl::Status Commit(std::vector<Request>& taken) {
     Connection& db = writer_;
     const uint64_t byte_limit = db.bound_bytes() + kCommitBytes;
+    const bool alone =
+        taken.front().alone || log_.cramped() || std::chrono::steady_clock::now() < wary_until_;
     db.Execute("BEGIN IMMEDIATE");
     while (db.status().ok()) {
       Request& request = taken.back();
       // The first has nobody before it to spare, and a savepoint copies each page that changes.
       const bool first = taken.size() == 1;
       if (!first) db.Execute("SAVEPOINT request");
-      Run(db, request);
+      RunWrite(request);
       // After some errors SQLite undoes the whole transaction by itself.
       if (!InTransaction(db)) return request.status;
       if (first && !request.status.ok()) break;
       if (!request.status.ok()) db.Execute("ROLLBACK TO request");
       if (!first) db.Execute("RELEASE request");
-      if (taken.size() == kCommitWrites || db.bound_bytes() >= byte_limit ||
-          !Take(writes_, taken, /*wait=*/false)) {
+      if (alone || taken.size() == kCommitWrites || db.bound_bytes() >= byte_limit ||
+          !Take(writes_, taken)) {
+        room_.Secure(db);
         db.Execute("COMMIT");
         if (db.status().ok()) ++commits_;
         break;
       }
     }
     absl::Status status = db.TakeStatus();
+    ran_out_ |= absl::IsResourceExhausted(status);
     if (InTransaction(db)) db.Execute("ROLLBACK");
     status.Update(db.TakeStatus());
     return status;
   }
 
+  DiskRoom room_;
   Connection writer_;
   WriteAheadLog log_;
+  bool ran_out_ = false;  // Of room, in the middle of the last transaction.
+  std::chrono::steady_clock::time_point wary_until_;
   std::deque<Connection> readers_;
   std::vector<std::thread> threads_;
   std::atomic<uint64_t> commits_ = 0;
@@ -223,19 +267,23 @@ absl::Status Await(Database& database, void (Database::*queue)(Database::Work, D
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Database>> Database::Open(const std::filesystem::path& folder,
-                                                         DatabaseLimits limits) {
+                                                         DatabaseLimits limits,
+                                                         const DiskProbe& probe) {
   // SQLite would take a relative path that starts with "file:" for a URI.
   const std::string path = std::filesystem::absolute(folder / kDatabaseFile);
   // SQLite gives the files that it makes beside this one the same mode.
   const int made = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kPrivateFile);
   if (made < 0 && errno != EEXIST) return absl::ErrnoToStatus(errno, "cannot make " + path);
   if (made >= 0) close(made);
-  auto database = std::make_shared<SqliteDatabase>(path, limits);
-  if (const absl::Status started = database->Start(path); !started.ok()) {
-    return absl::Status(started.code(),
-                        fmt::format("cannot use {}: {}", path, std::string(started.message())));
+  absl::Status started;
+  for (const char* vfs : {static_cast<const char*>(nullptr), kExclusiveVfs}) {
+    auto database = std::make_shared<SqliteDatabase>(path, vfs, limits, probe);
+    started = database->Start(path, vfs);
+    if (started.ok()) return database;
+    if (!absl::IsResourceExhausted(started)) break;
   }
-  return database;
+  return absl::Status(started.code(),
+                      fmt::format("cannot use {}: {}", path, std::string(started.message())));
 }
 
 absl::Status Database::WriteAndWait(Work work) {

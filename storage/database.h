@@ -22,6 +22,14 @@ struct DatabaseLimits {
   uint64_t log_bytes = uint64_t{1} << 30;
 };
 
+struct DiskSpace {
+  uint64_t total_bytes;
+  uint64_t free_bytes;
+};
+
+// Stands in for asking the file system.
+using DiskProbe = std::function<DiskSpace()>;
+
 // Any thread may call it. Its queues have no limit, so each caller bounds what it has pending.
 //
 //   database.Write(
@@ -43,20 +51,28 @@ class Database {
   // Opens the database in `folder`, or makes it. A file that is not ours, is corrupt or has a newer
   // format is refused and left as it is.
   static absl::StatusOr<std::shared_ptr<Database>> Open(const std::filesystem::path& folder,
-                                                        DatabaseLimits limits = {});
+                                                        DatabaseLimits limits = {},
+                                                        const DiskProbe& probe = nullptr);
 
   // First does all that is queued, and whatever that queues.
   virtual ~Database() = default;
 
   // Writes run, and are done, in the order of the calls. `done` hears OK once the write would
   // survive a power cut. Writes that queue up share a commit. One that fails is undone alone,
-  // unless the disk is at fault: that fails all of its commit.
+  // unless the disk is at fault: that fails all of its commit. So a large write has a commit to
+  // itself, and so has every write while the disk is nearly full or has just been.
   //
   // `added_bytes` is about how much the write stores. If that would cut into the disk's reserve,
   // `work` does not run, and this write alone fails, with RESOURCE_EXHAUSTED.
   virtual void Write(uint64_t added_bytes, Work work, Done done) = 0;
   // Adds 0 bytes: for removals and small bookkeeping, which may use the reserve.
   void Write(Work work, Done done) { Write(0, std::move(work), std::move(done)); }
+  // The same, in a commit of its own.
+  virtual void WriteAlone(Work work, Done done) = 0;
+
+  // Only inside the Work of a write, for one that learns its size as it runs. Asks for room to
+  // write `written_bytes`, of which `added_bytes` replace nothing. A refusal spoils nothing.
+  virtual absl::Status Claim(uint64_t written_bytes, uint64_t added_bytes) = 0;
 
   // `work` sees one snapshot, with every write that was done before the call and none that is not
   // committed. Reads wait for no write, and have no order among themselves.

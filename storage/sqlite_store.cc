@@ -55,7 +55,8 @@ class SqliteAccess final : public Accessor {
     return Pend(given);
   }
 
-  bool Write(Store::Record record, std::shared_ptr<void> charge, Store::Listener& given) override {
+  bool Write(Store::Record record, Store::Writer writer, std::shared_ptr<void> charge,
+             Store::Listener& given) override {
     if (!status_.ok()) return true;
     const bool is_update = std::exchange(locked_, false);
     const bool unchanged = is_update && Same(record, record_);
@@ -65,7 +66,8 @@ class SqliteAccess final : public Accessor {
     status_ = lock_failure;
     const bool needed = status_.ok() && !(unchanged && key.newest == nullptr);
     if (needed) {
-      status_ = engine_.Write(guard, {key, std::move(record), std::move(charge), this, is_update});
+      status_ = engine_.Write(guard,
+                              {key, std::move(record), writer, std::move(charge), this, is_update});
     }
     if (is_update) engine_.Unlock(guard, key);
     return needed && status_.ok() ? Pend(given) : true;

@@ -11,16 +11,9 @@ namespace {
 
 using Guard = StoreEngine::Guard;
 
-// A batch takes no further write once it has this much. A small write counts as a few hundred
-// bytes.
-constexpr size_t kBatchBytes = 4 * kMiB;
 // Past this many writes, the sync is the smaller part of a commit, and waiting for more is a loss.
 constexpr size_t kMostGathered = 256;
 constexpr Duration kLongestGathering = std::chrono::milliseconds(1);
-
-size_t Footprint(const PendingWrite& write) {
-  return sizeof(PendingWrite) + sizeof(KeyState) + write.key.key.size() + write.record.size();
-}
 
 absl::Status Admit(Accessor& accessor, size_t bytes) {
   if (accessor.listener->Admit(bytes)) return absl::OkStatus();
@@ -170,23 +163,21 @@ void StoreEngine::Unlock(Guard& guard, KeyState& key) {
 }
 
 void StoreEngine::Stage(std::list<PendingWrite>& writes) {
-  for (PendingWrite& write : writes) {
-    write.blocked = false;
-    write.key.newest = &write;
-  }
-  staged_.splice(staged_.end(), writes);
+  for (PendingWrite& write : writes) write.blocked = false;
+  staged_.Push(writes);
   if (!std::exchange(batch_queued_, true)) QueueBatch();
   if (staged_.size() >= expected_writes_) gathered_.notify_one();
 }
 
 // The batch is chosen only when the database gets to it, so that it is as large as it can be.
 void StoreEngine::QueueBatch() {
-  database_->Write(
-      [this](Connection& db) {
-        WriteBatch(db);
-        return absl::OkStatus();
-      },
-      [this](const absl::Status& status) { SettleBatch(status); });
+  const auto work = [this](Connection& db) {
+    WriteBatch(db);
+    return absl::OkStatus();
+  };
+  const auto done = [this](const absl::Status& status) { SettleBatch(status); };
+  batch_alone_ = staged_.NextIsRisky();
+  batch_alone_ ? database_->WriteAlone(work, done) : database_->Write(work, done);
 }
 
 // Writers who have just been answered tend to write again at once. Without a moment's wait for
@@ -200,10 +191,7 @@ void StoreEngine::Gather(Guard& guard) {
 
 void StoreEngine::TakeBatch(Guard& /*guard*/) {
   batch_start_ = std::chrono::steady_clock::now();
-  for (size_t bytes = 0; bytes < kBatchBytes && !staged_.empty();) {
-    bytes += Footprint(staged_.front());
-    batch_.splice(batch_.end(), staged_, staged_.begin());
-  }
+  staged_.TakeBatch(batch_);
 }
 
 void StoreEngine::WriteBatch(Connection& db) {
@@ -215,16 +203,15 @@ void StoreEngine::WriteBatch(Connection& db) {
   absl::flat_hash_map<const KeyState*, absl::InlinedVector<PendingWrite*, 1>> by_key;
   for (PendingWrite& write : batch_) by_key[&write.key].push_back(&write);
 
-  BatchWriter writer(db, limits_.namespace_bytes);
+  BatchWriter writer(*database_, db, limits_.namespace_bytes);
   for (const PendingWrite& write : batch_) {
     const KeyState& key = write.key;
     auto& writes = by_key[&key];
     // The last that fits stands for all before it, so those that fail are a key's last.
-    for (; !writes.empty() && !writer.Put(key.name_space, key.key, writes.back()->record);
-         writes.pop_back()) {
-      writes.back()->status = absl::ResourceExhaustedError(
-          fmt::format("the namespace would pass its limit of {} in the store",
-                      FormatBytes(limits_.namespace_bytes)));
+    for (; !writes.empty(); writes.pop_back()) {
+      PendingWrite& last = *writes.back();
+      last.status = writer.Put(key.name_space, key.key, last.record);
+      if (last.status.ok()) break;
     }
     writes.clear();
   }
@@ -233,8 +220,14 @@ void StoreEngine::WriteBatch(Connection& db) {
 
 void StoreEngine::SettleBatch(const absl::Status& status) {
   Guard guard(*this);
-  // The database has failed before it got as far as WriteBatch.
-  if (batch_.empty()) TakeBatch(guard);
+  if (batch_.empty()) {
+    // The database has failed before it got as far as WriteBatch.
+    TakeBatch(guard);
+  } else if (absl::IsResourceExhausted(status) && !(batch_alone_ && batch_.size() == 1)) {
+    // Only a write that does not fit by itself is to fail.
+    staged_.PutBack(batch_);
+    return QueueBatch();
+  }
 
   Store::Time first_expiry = Store::kNoExpiry;
   for (PendingWrite& write : batch_) {
@@ -264,17 +257,17 @@ void StoreEngine::FailDependents() {
   for (const PendingWrite& write : batch_) {
     if (!write.status.ok()) failed[&write.key] = write.status;
   }
-  for (auto next = staged_.begin(); next != staged_.end() && !failed.empty();) {
-    const auto write = next++;
-    const auto failure = failed.find(&write->key);
-    if (failure == failed.end()) continue;
-    if (write->is_update) {
-      write->status = failure->second;
-      batch_.splice(batch_.end(), staged_, write);
+  if (failed.empty()) return;
+  staged_.TakeIf(batch_, [&failed](PendingWrite& write) {
+    const auto failure = failed.find(&write.key);
+    if (failure == failed.end()) return false;
+    if (write.is_update) {
+      write.status = failure->second;
     } else {
       failed.erase(failure);
     }
-  }
+    return write.is_update;
+  });
   for (const auto& [key, failure] : failed) {
     if (key->holder != nullptr) key->holder->lock_failure = failure;
   }

@@ -1,6 +1,6 @@
 // Moves records between the store's callers and the database.
 //
-// Writes are staged in memory, in one order. One batch of them at a time goes to the database, and
+// Writes are staged in a WriteQueue. One batch of them at a time goes to the database, and
 // only its last write to each key is made. An update starts from the key's newest staged write, so
 // it holds the key only while its function runs, and it fails if that write does.
 
@@ -18,6 +18,7 @@
 #include "absl/container/inlined_vector.h"
 #include "storage/sqlite_store.h"
 #include "storage/store_keys.h"
+#include "storage/store_queue.h"
 #include "storage/store_sweeper.h"
 
 namespace luad::storage {
@@ -89,9 +90,10 @@ class StoreEngine {
 
   std::mutex mutex_;
   KeyCache keys_;
-  std::list<PendingWrite> staged_;
+  WriteQueue staged_;
   size_t queued_bytes_ = 0;  // Of all writes, blocked ones too.
   bool batch_queued_ = false;
+  bool batch_alone_ = false;  // It has a commit to itself.
   // The database's writer has the batch to itself, but for the owners of its writes.
   std::list<PendingWrite> batch_;
   int64_t batch_number_;

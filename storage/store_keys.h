@@ -36,10 +36,12 @@ class Accessor : public Store::Access, public ListItem<Accessor> {
 struct PendingWrite {
   KeyState& key;
   Store::Record record;
+  Store::Writer writer;
   std::shared_ptr<void> charge;
   Accessor* owner;  // Null once it has withdrawn.
   bool is_update;   // It was made from the write before it.
   bool blocked = false;
+  uint64_t slot = 0;  // In the WriteQueue.
   absl::Status status = {};
 };
 

@@ -10,6 +10,7 @@ namespace {
 // A sweep comes this long after the first expiry, so that those which follow share its commit.
 constexpr std::chrono::milliseconds kDelay(500);
 constexpr std::chrono::seconds kRetryDelay(10);
+constexpr size_t kSweepRows = 2048;
 
 }  // namespace
 
@@ -51,13 +52,18 @@ void StoreSweeper::Run() {
 }
 
 Store::Time StoreSweeper::Sweep() {
-  Store::Time next;
-  const absl::Status swept = database_.WriteAndWait([&next](Connection& db) {
-    RemoveExpired(db);
-    next = ReadFirstExpiry(db);
-    return absl::OkStatus();
-  });
-  return swept.ok() ? next : Store::Now() + kRetryDelay;
+  // On a full disk, the log may have room for only a few removals at a time.
+  for (size_t rows = kSweepRows; rows > 0; rows /= 4) {
+    Store::Time next;
+    const absl::Status swept = database_.WriteAndWait([&next, rows](Connection& db) {
+      RemoveExpired(db, rows);
+      next = ReadFirstExpiry(db);
+      return absl::OkStatus();
+    });
+    if (swept.ok()) return next;
+    if (!absl::IsResourceExhausted(swept)) break;
+  }
+  return Store::Now() + kRetryDelay;
 }
 
 }  // namespace luad::storage

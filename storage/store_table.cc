@@ -1,5 +1,7 @@
 #include "storage/store_table.h"
 
+#include <fmt/core.h>
+
 #include <utility>
 
 #include "storage/sqlite_store.h"
@@ -10,8 +12,9 @@ namespace {
 // A page, and a sweep, ends with the row that reaches either of its bounds.
 constexpr size_t kPageRows = 256;
 constexpr size_t kPageBytes = 256 * kKiB;
-constexpr size_t kSweepRows = 2048;
 constexpr size_t kSweepBytes = 8 * kMiB;
+// A value of this size has pages of its own.
+constexpr size_t kOverflowBytes = 4 * kKiB;
 
 int64_t RowBytes(size_t key_and_value_bytes) {
   return static_cast<int64_t>(key_and_value_bytes + kStoreRowBytes);
@@ -80,14 +83,14 @@ Store::Time ReadFirstExpiry(Connection& db) {
   return row.Next() ? ToTime(row, 0) : Store::kNoExpiry;
 }
 
-void RemoveExpired(Connection& db) {
+void RemoveExpired(Connection& db, size_t most_rows) {
   std::vector<int64_t> ids;
   absl::flat_hash_map<std::string, int64_t> freed;
   size_t bytes = 0;
   for (Rows rows = db.Query(
            "SELECT id, namespace, length(key) + length(value) FROM store WHERE expires <= ?",
            {ToParameter(Store::Now())});
-       ids.size() < kSweepRows && bytes < kSweepBytes && rows.Next();) {
+       ids.size() < most_rows && bytes < kSweepBytes && rows.Next();) {
     ids.push_back(rows.Integer(0));
     freed[std::string(rows.Bytes(1))] += RowBytes(rows.Integer(2));
     bytes += rows.Integer(2);
@@ -99,8 +102,8 @@ void RemoveExpired(Connection& db) {
   }
 }
 
-bool BatchWriter::Put(std::string_view name_space, std::string_view key,
-                      const Store::Record& record) {
+absl::Status BatchWriter::Put(std::string_view name_space, std::string_view key,
+                              const Store::Record& record) {
   const auto [usage, is_first] = namespace_bytes_.try_emplace(name_space);
   int64_t& used = usage->second;
   if (is_first) {
@@ -108,26 +111,38 @@ bool BatchWriter::Put(std::string_view name_space, std::string_view key,
   }
 
   std::optional<int64_t> id;
-  int64_t growth = record.packed ? RowBytes(key.size() + record.size()) : 0;
+  size_t old_size = 0;
+  const int64_t bytes = record.packed ? RowBytes(key.size() + record.size()) : 0;
+  int64_t growth = bytes;
   if (Rows old = db_.Query("SELECT id, length(value) FROM store WHERE namespace = ? AND key = ?",
                            {name_space, Blob{key}});
       old.Next()) {
     id = old.Integer(0);
-    growth -= RowBytes(key.size() + old.Integer(1));
+    old_size = old.Integer(1);
+    growth -= RowBytes(key.size() + old_size);
   }
-  if (growth > 0 && std::cmp_greater(used + growth, limit_)) return false;
+  if (growth > 0 && std::cmp_greater(used + growth, limit_)) {
+    return absl::ResourceExhaustedError(
+        fmt::format("the namespace would pass its limit of {} in the store", FormatBytes(limit_)));
+  }
+  if (absl::Status room = database_.Claim(bytes, std::max<int64_t>(growth, 0)); !room.ok()) {
+    return room;
+  }
   used += growth;
 
-  if (!record.packed) {
-    if (id) RemoveRow(db_, *id);
-  } else if (id) {
+  // An UPDATE to another size takes new pages before it frees the old ones.
+  if (id && (!record.packed || (old_size >= kOverflowBytes && growth != 0))) {
+    RemoveRow(db_, *id);
+    id.reset();
+  }
+  if (id) {
     db_.Execute("UPDATE store SET expires = ?, value = ? WHERE id = ?",
                 {ToParameter(record.expires), Blob{*record.packed}, *id});
-  } else {
+  } else if (record.packed) {
     db_.Execute("INSERT INTO store (namespace, key, expires, value) VALUES (?, ?, ?, ?)",
                 {name_space, Blob{key}, ToParameter(record.expires), Blob{*record.packed}});
   }
-  return true;
+  return absl::OkStatus();
 }
 
 void BatchWriter::Finish(int64_t batch) {

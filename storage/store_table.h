@@ -7,7 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "luad/store.h"
-#include "storage/connection.h"
+#include "storage/database.h"
 
 namespace luad::storage {
 
@@ -23,20 +23,22 @@ int64_t ReadLastBatch(Connection& db);
 
 Store::Time ReadFirstExpiry(Connection& db);
 
-// Removes a bounded number of the keys that have expired.
-void RemoveExpired(Connection& db);
+// Removes some of the keys that have expired: no more than `most_rows`.
+void RemoveExpired(Connection& db, size_t most_rows);
 
 // Writes one batch of records. The names of the namespaces must outlive it.
 class BatchWriter {
  public:
-  BatchWriter(Connection& db, uint64_t namespace_limit) : db_(db), limit_(namespace_limit) {}
+  BatchWriter(Database& database, Connection& db, uint64_t namespace_limit)
+      : database_(database), db_(db), limit_(namespace_limit) {}
 
-  // False, with nothing written, if that would make the namespace grow past its limit.
-  bool Put(std::string_view name_space, std::string_view key, const Store::Record& record);
+  // Refuses, with nothing written, a record that the namespace or the disk has no room for.
+  absl::Status Put(std::string_view name_space, std::string_view key, const Store::Record& record);
 
   void Finish(int64_t batch);
 
  private:
+  Database& database_;
   Connection& db_;
   uint64_t limit_;
   absl::flat_hash_map<std::string_view, int64_t> namespace_bytes_;

@@ -2,10 +2,12 @@
 
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 
 #include "absl/status/status.h"
 #include "storage/connection.h"
+#include "storage/disk_room.h"
 
 namespace luad::storage {
 
@@ -13,25 +15,37 @@ namespace luad::storage {
 // readers, so that steady reading can make the log grow for ever.
 class WriteAheadLog {
  public:
-  WriteAheadLog(Connection& writer, uint64_t limit_bytes)
-      : writer_(writer), limit_bytes_(limit_bytes) {}
+  WriteAheadLog(Connection& writer, DiskRoom& room, uint64_t limit_bytes)
+      : writer_(writer), room_(room), limit_bytes_(limit_bytes) {}
 
-  // Turns the log on. An error stays in the connection.
+  // Takes charge of a log that is on. An error stays in the connection.
   void Start();
+  // Leaves the log empty, but with the room that the next start needs.
+  void Stop();
 
   // Before a transaction: an error if the log is at its limit and cannot be emptied.
   absl::Status MakeRoom();
   // After one: empties the log if it is time to.
   void Trim();
+  // After one that has run out of room, and has left what it wrote in the file.
+  void Shrink();
+
+  // Whether MakeRoom found the disk so full that a commit may well not fit.
+  [[nodiscard]] bool cramped() const { return headroom_ < 2 * room_.reserve(); }
 
  private:
+  [[nodiscard]] uint64_t checkpoint_bytes() const { return room_.reserve() / 4; }
+  [[nodiscard]] bool WorthTrying() const;
   absl::Status Checkpoint();
+  absl::Status Checkpoint(bool truncate, uint64_t spared);
 
   Connection& writer_;
+  DiskRoom& room_;
   uint64_t limit_bytes_;
-  uint64_t page_bytes_ = 0;
   uint64_t bytes_ = 0;
   uint64_t bytes_at_failure_ = 0;  // When a checkpoint last failed.
+  std::chrono::steady_clock::time_point retry_at_;
+  uint64_t headroom_ = 0;
 };
 
 }  // namespace luad::storage

@@ -99,9 +99,11 @@ int StoreWait::Conclude(lua_State* L, bool ended, Duration timeout) {
 }
 
 bool StoreWait::Write(Store::Record record) {
-  auto charge = std::make_shared<Charge>(task().instance().script().budget(),
+  const RunningScript& script = task().instance().script();
+  auto charge = std::make_shared<Charge>(script.budget(),
                                          kBookkeepingBytes + access_->key().size() + record.size());
-  return access_->Write(std::move(record), std::move(charge), *this);
+  // A script takes its turns at the disk as it does at the CPU: with its workers.
+  return access_->Write(std::move(record), script.group().get(), std::move(charge), *this);
 }
 
 bool StoreWait::Withdraw(Cause /*cause*/) { return access_->Withdraw(); }

@@ -173,6 +173,59 @@ TEST_F(DatabaseTest, AFullDiskFailsWritesUntilThereIsRoom) {
   EXPECT_EQ(Count(), written + 1);
 }
 
+TEST_F(DatabaseTest, ALargeWriteThatDoesNotFitFailsAloneAndLeavesNothing) {
+  const FullDisk full(4 * kMiB);
+  std::vector<bool> worked;
+  {
+    const StalledWriter stalled(*database);
+    for (const size_t bytes : {size_t{1}, 5 * kMiB, size_t{2}}) {
+      database->Write(bytes, Insert(static_cast<int64_t>(bytes), bytes),
+                      [&](const absl::Status& status) { worked.push_back(status.ok()); });
+    }
+  }
+  database->Drain();
+  EXPECT_THAT(worked, ::testing::ElementsAre(true, false, true));
+  EXPECT_EQ(Number("SELECT sum(id) FROM t"), 3);
+  EXPECT_LE(std::filesystem::file_size(path) + std::filesystem::file_size(path + "-wal"), 2 * kMiB);
+  // From now on, so does one that does not say how large it is.
+  EXPECT_THAT(
+      WriteTogether({Insert(3), Insert(4, 5 * kMiB), Insert(5)}),
+      ::testing::ElementsAre(absl::OkStatus(), Fails(StatusCode::kResourceExhausted, "cannot grow"),
+                             absl::OkStatus()));
+}
+
+TEST_F(DatabaseTest, AWriteThatWouldCutIntoTheReserveIsRefusedAlone) {
+  database.reset();
+  database = Database::Open(folder.path(), {}, [] {
+               return storage::DiskSpace{.total_bytes = kGiB, .free_bytes = 24 * kMiB};
+             }).value();
+  std::vector<absl::Status> statuses;
+  const auto note = [&](const absl::Status& status) { statuses.push_back(status); };
+  database->Write(100, Insert(1, 100), note);
+  database->Write(
+      200 * kKiB, [](Connection&) { return absl::InternalError("it ran"); }, note);
+  database->Write(Insert(2), note);
+  database->Drain();
+  EXPECT_THAT(statuses, ::testing::ElementsAre(absl::OkStatus(),
+                                               Fails(StatusCode::kResourceExhausted, "reserve"),
+                                               absl::OkStatus()));
+  EXPECT_EQ(Count(), 2);
+}
+
+TEST_F(DatabaseTest, OpensWhereNoFileCanBeMade) {
+  EXPECT_EQ(database->WriteAndWait(Insert(1)), absl::OkStatus());
+  database.reset();
+  std::filesystem::remove(path + "-wal");
+  std::filesystem::remove(path + "-shm");
+  {
+    const FullDisk full(0);
+    Reopen();
+    EXPECT_EQ(Count(), 1);
+  }
+  EXPECT_EQ(database->WriteAndWait(Insert(2)), absl::OkStatus());
+  EXPECT_EQ(Count(), 2);
+}
+
 TEST_F(DatabaseTest, SqlitesOwnReportOfAFullDiskIsPassedOn) {
   Script("PRAGMA max_page_count = 100");
   EXPECT_THAT(database->WriteAndWait(Insert(1, kMiB)),

@@ -299,6 +299,46 @@ TEST_F(StoreTest, AFullDiskRaisesAndLosesNothing) {
   EXPECT_EQ(Transcript("print(store.update('list', string.len) > 0)"), "true\n");
 }
 
+TEST_F(StoreTest, OnlyTheWritesThatDoNotFitFail) {
+  const FullDisk full(512 * kKiB);
+  const auto run = StartStalled(R"(
+    local tasks = {}
+    for i = 1, 100 do
+      tasks[#tasks + 1] = task.spawn(pcall, store.update, 'n', function(n) return (n or 0) + 1 end)
+      tasks[#tasks + 1] = task.spawn(pcall, store.set, 'k' .. i, ('x'):rep(i % 40 == 0 and 600000 or 1))
+    end
+    task.yield()
+    print('queued')
+    for i, t in ipairs(tasks) do if not t:join() then print(i // 2) end end
+    print(store.get('n'), store.get('k40'), store.get('k41')))");
+  EXPECT_EQ(run->transcript(), "queued\n40\n80\n100\tnil\tx\n");
+  EXPECT_EQ(Number("SELECT count(*) FROM store"), 99);
+}
+
+TEST_F(StoreTest, ScriptsTakeTurnsAndKeysKeepTheirOrder) {
+  std::shared_ptr<testing::Run> heavy;
+  std::shared_ptr<testing::Run> light;
+  {
+    const StalledWriter stalled(*database);
+    heavy = Start(R"(
+      for i = 1, 8 do task.spawn(store.set, 'big' .. i, ('x'):rep(2 << 20)) end
+      task.yield()
+      print('queued'))");
+    EXPECT_TRUE(heavy->WaitForOutput("queued\n"));
+    light = Start(R"(
+      task.spawn(store.update, 'big8', string.len)
+      task.spawn(store.set, 'big7', 'last')
+      task.spawn(store.set, 'small', 1)
+      task.yield()
+      print('queued'))");
+    EXPECT_TRUE(light->WaitForOutput("queued\n"));
+  }
+  EXPECT_EQ(heavy->transcript() + light->transcript(), "queued\nqueued\n");
+  // Rows are numbered as they are written.
+  EXPECT_EQ(Number("SELECT id FROM store WHERE key = CAST('small' AS BLOB)"), 1);
+  EXPECT_EQ(Transcript("print(store.get('big7'), store.get('big8'))"), "last\t2097152\n");
+}
+
 TEST_F(StoreTest, WritesThatAreGivenUpStillCount) {
   Open({.queued_bytes = 16 * kMiB});
   const char* source = R"(

@@ -22,6 +22,9 @@ class Store {
 
   static Time Now() { return std::chrono::floor<Time::duration>(Time::clock::now()); }
 
+  // Tells apart those who take turns at the disk. It is only compared.
+  using Writer = const void*;
+
   // What a key holds.
   struct Record {
     std::shared_ptr<const std::string> packed = nullptr;  // Null: nothing.
@@ -67,7 +70,8 @@ class Store {
     virtual bool Lock(Listener& listener) = 0;
 
     // Unlocks the key at once, and ends when `record` is durable. `charge` is kept until then.
-    virtual bool Write(Record record, std::shared_ptr<void> charge, Listener& listener) = 0;
+    virtual bool Write(Record record, Writer writer, std::shared_ptr<void> charge,
+                       Listener& listener) = 0;
 
     // Sets page() to the keys that start with this one, from `from` on.
     virtual bool Scan(std::string_view from, Listener& listener) = 0;

@@ -1,0 +1,162 @@
+// The store on a small disk, where the database and its log compete for room.
+
+#include <sched.h>
+#include <sys/mount.h>
+
+#include <fstream>
+
+#include "storage/sqlite_store.h"
+#include "tests/runtime/harness.h"
+#include "tests/store/testing.h"
+#include "tests/support/process.h"
+#include "tests/support/temp_dir.h"
+
+namespace luad::testing {
+namespace {
+
+using ::testing::HasSubstr;
+
+constexpr uint64_t kDiskBytes = 16 * kMiB;
+
+// A pretended disk only reports how full it is. A real one needs the right to mount.
+enum class Disk : uint8_t { kPretended, kReal };
+
+class SmallDisk : public ::testing::TestWithParam<Disk> {
+ protected:
+  void SetUp() override {
+    if (GetParam() == Disk::kReal) {
+      // Only this thread, and those that it starts, see the mount.
+      mounted_ = unshare(CLONE_NEWNS) == 0 &&
+                 mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0 &&
+                 mount("tmpfs", folder_.path().c_str(), "tmpfs", 0, "size=16m") == 0;
+      if (!mounted_) GTEST_SKIP() << "this process may not mount a tmpfs";
+    }
+    Open();
+  }
+
+  void TearDown() override {
+    Close();
+    if (mounted_) umount2(folder_.path().c_str(), MNT_DETACH);
+  }
+
+  void Open() {
+    storage::DiskProbe probe;
+    if (!mounted_) probe = [this] { return storage::DiskSpace{kDiskBytes, Free()}; };
+    database_ = storage::Database::Open(folder_.path(), {}, probe).value();
+    store_ = storage::OpenStore(database_, {.cache_bytes = 0}).value();
+  }
+
+  void Close() {
+    store_.reset();
+    database_.reset();
+  }
+
+  [[nodiscard]] uint64_t Free() const {
+    if (mounted_) return std::filesystem::space(folder_.path()).available;
+    uint64_t used = 0;
+    for (const auto& file : std::filesystem::directory_iterator(folder_.path())) {
+      used += file.file_size();
+    }
+    return kDiskBytes - std::min(used, kDiskBytes);
+  }
+
+  // As another program would.
+  void TakeWhatIsFree() {
+    std::ofstream(folder_.Path("filler"), std::ios::app) << std::string(Free(), 'x');
+    EXPECT_EQ(Free(), 0);
+  }
+
+  std::string Script(const std::string& source) {
+    RuntimeOptions options;
+    options.store = store_;
+    const auto run = std::make_shared<testing::Run>();
+    const auto runtime = Runtime::Create(options).value();
+    ScriptSpec spec;
+    spec.source = R"(
+      local function fill(prefix, bytes, ttl)
+        for i = 1, 10000 do
+          local ok, problem = pcall(store.set, prefix .. i, ('x'):rep(bytes), ttl)
+          if not ok then return i - 1, problem end
+        end
+      end
+      local function clear()
+        local keys = {}
+        for key in store.scan() do keys[#keys + 1] = key end
+        for _, key in ipairs(keys) do task.spawn(store.delete, key) end
+      end )" + source;
+    run->script = runtime->Start(spec, run).value();
+    return run->transcript();
+  }
+
+  int64_t Keys() {
+    int64_t keys = -1;
+    const absl::Status status = database_->ReadAndWait([&](storage::Connection& db) {
+      keys = db.QueryInteger("SELECT count(*) FROM store");
+      return absl::OkStatus();
+    });
+    EXPECT_EQ(status, absl::OkStatus());
+    return keys;
+  }
+
+ private:
+  test::TempDir folder_;
+  bool mounted_ = false;
+  std::shared_ptr<storage::Database> database_;
+  std::shared_ptr<Store> store_;
+};
+
+TEST_P(SmallDisk, CanBeFilledEmptiedAndFilledAgain) {
+  EXPECT_THAT(Script("local n, problem = fill('k', 100000) print(n > 120, problem)"),
+              HasSubstr("true\tstore: the database cannot grow: the disk is full"));
+  EXPECT_EQ(Script("print(fill('tiny', 3900) > 100)"), "true\n");
+  EXPECT_GT(Free(), 0);
+  EXPECT_EQ(Script("store.set('k1', ('y'):rep(100000)) store.set('k2', ('y'):rep(90000))"), "");
+  EXPECT_EQ(Script("clear()"), "");
+  EXPECT_EQ(Keys(), 0);
+  EXPECT_EQ(Script("print(fill('k', 100000) > 120)"), "true\n");
+}
+
+TEST_P(SmallDisk, AValueThatDoesNotFitTakesNoRoomAndFailsNoOther) {
+  const uint64_t before = Free();
+  EXPECT_EQ(Script(R"(
+    local big, failed = ('x'):rep(9 << 20), 0
+    for i = 1, 5 do
+      local write = task.spawn(pcall, store.set, 'big', big)
+      store.set('k', i)
+      if not write:join() then failed = failed + 1 end
+    end
+    print(failed, store.get('k')))"),
+            "5\t5\n");
+  EXPECT_GT(Free(), before - 128 * kKiB);
+}
+
+TEST_P(SmallDisk, OpensAndDeletesAfterAnotherProgramHasFilledIt) {
+  EXPECT_EQ(Script("for i = 1, 3000 do task.spawn(store.set, 'k' .. i, ('x'):rep(1000)) end"), "");
+  for (int start = 0; start < 2; ++start) {
+    Close();
+    TakeWhatIsFree();
+    Open();
+    EXPECT_GT(Free(), 0);  // For the daemon's own files.
+  }
+  TakeWhatIsFree();
+  EXPECT_EQ(Script("print(#store.get('k1'), (pcall(store.set, 'new', ('x'):rep(100000)))) clear()"),
+            "1000\tfalse\n");
+  EXPECT_EQ(Keys(), 0);
+  EXPECT_EQ(Script("store.set('new', ('x'):rep(100000))"), "");
+}
+
+TEST_P(SmallDisk, KeysExpireOnAFullOne) {
+  EXPECT_EQ(Script(R"(
+    for i = 1, 4000 do task.spawn(store.set, 'k' .. i, ('x'):rep(1000), i % 3 == 0 and 0.3 or nil) end)"),
+            "");
+  TakeWhatIsFree();
+  EXPECT_TRUE(test::Eventually([&] { return Keys() == 2667; }));
+}
+
+INSTANTIATE_TEST_SUITE_P(, SmallDisk, ::testing::Values(Disk::kPretended, Disk::kReal),
+                         [](const auto& disk) {
+                           return disk.param == Disk::kReal ? "Real" : "Pretended";
+                         });
+
+}  // namespace
+}  // namespace luad::testing
