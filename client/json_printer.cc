@@ -88,6 +88,13 @@ Record ScriptRecord(const v1::ScriptInfo& script) {
   return record;
 }
 
+Record AddDraining(Record record, const v1::Draining& old) {
+  record.Text("id", old.id())
+      .Field("version", old.version())
+      .Field("calls_in_flight", old.calls_in_flight());
+  return record;
+}
+
 Record ServiceRecord(const v1::Service& service) {
   Record record("service");
   record.Text("name", service.name())
@@ -101,6 +108,10 @@ Record ServiceRecord(const v1::Service& service) {
       .Field("failed_calls", service.failed_calls())
       .Field("calls_in_flight", service.calls_in_flight())
       .Field("restarts", service.restarts());
+  if (!service.draining().empty()) {
+    record.List("draining", service.draining(),
+                [](const v1::Draining& old) { return AddDraining(Record(), old).Json(); });
+  }
   if (service.has_last_error()) {
     record.Field("last_error", Record().Error(service.last_error()).Json());
   }
@@ -155,6 +166,9 @@ class JsonPrinter final : public Printer {
           .List("tasks", group.tasks(), TaskJson);
     }));
     if (inspection.omitted_tasks() > 0) status.Update(Dropped(inspection.omitted_tasks(), "task"));
+    status.Update(WriteEach(inspection.draining(), [](const v1::Draining& old) {
+      return AddDraining(Record("draining"), old);
+    }));
     return status;
   }
 

@@ -33,6 +33,12 @@ std::string LastErrorOf(const v1::Service& service) {
   return fmt::format("{}: {}", error.kind(), Exact(error.message(), error.message_bytes()));
 }
 
+std::string DrainingOf(const v1::Service& service) {
+  return absl::StrJoin(service.draining(), ", ", [](std::string* text, const v1::Draining& old) {
+    *text += fmt::format("{} ({})", old.id(), Counted(old.calls_in_flight(), "call"));
+  });
+}
+
 std::string DescribeTask(const v1::InspectResponse::Task& task, absl::Time now,
                          absl::TimeZone zone) {
   std::string text = OneLine(fmt::format("{} {}", task.name(), task.state()));
@@ -77,6 +83,7 @@ std::string ListServices(std::span<const v1::Service> services, absl::Time now) 
                Number("FAILED"),
                Number("ACTIVE"),
                Optional(Number("RESTARTS")),
+               Optional({"DRAINING"}),
                {"FUNCTIONS"},
                Optional({"LAST ERROR"})});
   for (const v1::Service& service : services) {
@@ -84,7 +91,8 @@ std::string ListServices(std::span<const v1::Service> services, absl::Time now) 
                   HumanDuration(now - FromProto(service.deployed())), UnlessZero(service.workers()),
                   std::to_string(service.calls()), std::to_string(service.failed_calls()),
                   std::to_string(service.calls_in_flight()), UnlessZero(service.restarts()),
-                  absl::StrJoin(service.functions(), ","), LastErrorOf(service)});
+                  DrainingOf(service), absl::StrJoin(service.functions(), ","),
+                  LastErrorOf(service)});
   }
   return table.Render();
 }
@@ -115,6 +123,11 @@ std::string DescribeTasks(const v1::InspectResponse& inspection, absl::Time now,
                         Counted(inspection.omitted_tasks(), "task"));
   } else if (inspection.groups().empty()) {
     text += "\nNo tasks.\n";
+  }
+  if (!inspection.draining().empty()) text += '\n';
+  for (const v1::Draining& old : inspection.draining()) {
+    text += fmt::format("Version {} is draining, with {}: luactl inspect {}\n", old.version(),
+                        Counted(old.calls_in_flight(), "call"), OneLine(old.id()));
   }
   return text;
 }

@@ -180,6 +180,7 @@ SettingGroup KeepSettings(KeepLimits& keep, RuntimeLimits& runtime) {
               Size("keep-output", keep.output_bytes, "The last output that each keeps"),
               Count("keep-jobs", keep.jobs, "Finished jobs that are kept"),
               Time("keep-jobs-for", keep.jobs_time, "For how long they are"),
+              Size("keep-jobs-size", keep.jobs_bytes, "Their results and output together"),
               Count("max-services", keep.services, "Deployed services"),
               Count("max-calls", runtime.running_calls, "Calls running in one copy of a service"),
               Size("call-memory", runtime.queued_call_bytes, "Calls that wait to start there"),

@@ -76,24 +76,47 @@ void Directory::Cancel(const Key& key, std::stop_token left, Done<std::string_vi
 void Directory::Inspect(const Key& key, Done<Inspected> done) {
   absl::StatusOr<std::shared_ptr<Script>> script = runtime_.Find(key.name_space, key.name);
   if (*script == nullptr) script = services_.ScriptOf(key);
-  if (absl::IsUnavailable(script.status())) return done(script.status());
-
   std::optional<ScriptStatus> status = script.ok() ? (*script)->Status() : std::nullopt;
-  if (!status) {
-    return done(
-        absl::NotFoundError(fmt::format("there is no live script or service '{}'", key.name)));
-  }
+  if (!status) return RefuseInspect(key, script.status(), std::move(done));
+
   std::optional<ScriptInfo> info = jobs_.InfoOf(key);
   if (!info) info = Describe(**script, *std::move(status));
-  (*script)->Inspect([info = *std::move(info), done = std::move(done)](Inspection tasks) {
-    done(Inspected{info, std::move(tasks)});
+  (*script)->Inspect([info = *std::move(info), draining = services_.DrainingOf(key),
+                      done = std::move(done)](Inspection tasks) {
+    done(Inspected{info, std::move(tasks), draining});
   });
 }
 
-std::shared_ptr<Follower> Directory::Follow(const Key& key, Follower::Options options) {
+absl::StatusOr<std::shared_ptr<Follower>> Directory::Follow(const Key& key,
+                                                            Follower::Options options) {
   std::shared_ptr<EventLog> log = jobs_.LogOf(key);
-  if (!log) log = services_.LogOf(key);
+  if (!log) log = services_.LogOf(services_.NameOf(key));
+  if (!log && runtime_.Find(key.name_space, key.name)) {
+    return absl::NotFoundError(fmt::format(
+        "the script '{}' has no log; only jobs and deployed services have one", key.name));
+  }
   return std::make_shared<Follower>(keeper_, log ? log->owner() : key, log, std::move(options));
+}
+
+void Directory::RefuseInspect(const Key& key, const absl::Status& service, Done<Inspected> done) {
+  std::string draining;
+  for (const Draining& version : services_.DrainingOf(key)) {
+    draining +=
+        fmt::format("; version {} still has calls, as the script {}", version.version, version.id);
+  }
+  if (absl::IsUnavailable(service)) {
+    return done(absl::UnavailableError(std::string(service.message()) + draining));
+  }
+  jobs_.Get(key, false, [=, done = std::move(done)](const absl::StatusOr<Jobs::Record>& job) {
+    if (job.ok()) {
+      return done(absl::NotFoundError(
+          fmt::format("the job '{}' has ended ({}), so it has no tasks", key.name,
+                      (*job)->outcome ? (*job)->info.state : "its end is not stored yet")));
+    }
+    if (!absl::IsNotFound(job.status())) return done(job.status());
+    done(absl::NotFoundError(
+        fmt::format("there is no live script or service '{}'{}", key.name, draining)));
+  });
 }
 
 std::vector<ScriptInfo> Directory::ListLive(const std::string& name_space, const Place& place,

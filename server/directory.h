@@ -24,6 +24,7 @@ class Directory {
   struct Inspected {
     ScriptInfo info;
     Inspection tasks;
+    std::vector<Draining> draining;
   };
 
   Directory(Keeper& keeper, Runtime& runtime, Jobs& jobs, Services& services)
@@ -39,9 +40,11 @@ class Directory {
   void Cancel(const Key& key, std::stop_token left, Done<std::string_view> done);
   // `key` may also be a service's name, in these two.
   void Inspect(const Key& key, Done<Inspected> done);
-  std::shared_ptr<Follower> Follow(const Key& key, Follower::Options options);
+  absl::StatusOr<std::shared_ptr<Follower>> Follow(const Key& key, Follower::Options options);
 
  private:
+  // Says why `key` has no tasks to show. `service` is what Services::ScriptOf said of it.
+  void RefuseInspect(const Key& key, const absl::Status& service, Done<Inspected> done);
   [[nodiscard]] std::vector<ScriptInfo> ListLive(const std::string& name_space, const Place& place,
                                                  size_t count) const;
   // Of a script that is not a job.

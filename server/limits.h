@@ -38,6 +38,7 @@ struct KeepLimits {
   size_t output_bytes = 4 * kMiB;
   // Jobs that have ended, in each namespace.
   size_t jobs = 10'000;
+  size_t jobs_bytes = 4 * kGiB;  // Their results, errors and events.
   Duration jobs_time = std::chrono::hours(7 * 24);
   // In each namespace.
   size_t services = 1'000;
@@ -54,6 +55,8 @@ inline constexpr size_t kBacklogBytes = 256 * kKiB;
 inline constexpr size_t kBatchBytes = 1 * kMiB;
 // The largest value that is converted on a runtime thread, where other scripts wait meanwhile.
 inline constexpr size_t kInlineBytes = 16 * kKiB;
+// The largest that is converted on the network thread, where other calls wait meanwhile.
+inline constexpr size_t kNetworkInlineBytes = kBatchBytes / kOutputGrowth;
 
 // One CallStream reads no more while it has this many calls or bytes of arguments in flight, or
 // this many bytes of answers unsent.
@@ -72,8 +75,15 @@ inline constexpr Duration kFirstRestartDelay = std::chrono::milliseconds(100);
 inline constexpr Duration kLongestRestartDelay = std::chrono::seconds(30);
 inline constexpr Duration kSteadyTime = std::chrono::seconds(10);
 
-// The pause before a write that must not be lost is tried again.
+// The pause before a write that must not be lost is tried again. That of a log doubles.
 inline constexpr Duration kRetryDelay = std::chrono::milliseconds(500);
+inline constexpr Duration kLongestRetryDelay = std::chrono::seconds(8);
+
+// A job's ending is its results or error, and its last events. One this small may use the disk's
+// reserve.
+inline constexpr size_t kSmallEndingBytes = 4 * kKiB;
+// What the larger endings that the disk has refused may hold together. Others are made small.
+inline constexpr size_t kRefusedEndingsBytes = 64 * kMiB;
 
 // How long a stopping daemon waits for clients to take their last replies, and how long it may take
 // in all, the scripts' kGrace included.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <sys/resource.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -41,7 +42,7 @@ void RaiseFileLimit() {
   setrlimit(RLIMIT_NOFILE, &files);
 }
 
-// Finds what would keep the daemon from listening, before any stored script has been started.
+// Finds what would keep the daemon from listening, and names it better than gRPC would.
 absl::StatusOr<RpcOptions> PrepareToListen(const Config& config, const DataDir& data_dir) {
   RpcOptions options = {.addresses = {},
                         .routes = {},
@@ -73,30 +74,36 @@ absl::StatusOr<std::unique_ptr<Runtime>> CreateRuntime(
   return Runtime::Create(std::move(options));
 }
 
-absl::Status Announce(std::vector<Address> addresses, const std::vector<int>& ports,
-                      const DataDir& data_dir) {
+void Announce(std::vector<Address> addresses, const std::vector<int>& ports,
+              const DataDir& data_dir) {
   std::string lines;
   for (size_t i = 0; i < addresses.size(); ++i) {
     addresses[i].set_port(ports[i]);
     lines += addresses[i].ToDial() + "\n";
   }
-  if (absl::Status written = data_dir.Write(kAddressesFile, lines); !written.ok()) return written;
+  if (absl::Status written = data_dir.Write(kAddressesFile, lines); !written.ok()) {
+    Log(LogLevel::kWarn, fmt::format("{}; luactl will need LUAD_ADDR and LUAD_TOKEN",
+                                     std::string(written.message())));
+  }
   for (const Address& address : addresses) {
     Log(LogLevel::kInfo, "listening on " + address.ToString());
   }
-  return absl::OkStatus();
 }
 
-void Stop(RpcServer& server, Residents& residents, int exit_status) {
+void Stop(RpcServer& server, Residents& residents) {
+  std::atomic<const char*> stage = "scripts were still stopping";
   const std::future<void> stopped = std::async(std::launch::async, [&] {
     residents.Interrupt();
     server.BeginShutdown();
+    residents.host().runtime.Shutdown();
+    stage = "the last output and results of jobs and services were still being stored";
     residents.Stop();
+    stage = "connections were still open";
     server.Stop(kClientGrace);
   });
   if (stopped.wait_for(kShutdownGrace) == std::future_status::timeout) {
-    Log(LogLevel::kWarn, "the grace period is over; exiting with connections still open");
-    std::_Exit(exit_status);
+    Log(LogLevel::kWarn, fmt::format("the grace period is over; exiting while {}", stage.load()));
+    std::_Exit(EXIT_SUCCESS);
   }
 }
 
@@ -122,28 +129,30 @@ absl::Status Serve(const Config& config) {
   if (!runtime.ok()) return runtime.status();
 
   Residents residents(keeper, **runtime, config);
-  if (absl::Status recovered = residents.Recover(**database); !recovered.ok()) return recovered;
+  if (absl::Status read = residents.Read(**database); !read.ok()) return read;
   rpc->routes = AllRoutes(&residents.host());
-  const auto server = RpcServer::Start(*std::move(rpc));
+  const auto server = RpcServer::Listen(*std::move(rpc));
   if (!server.ok()) return server.status();
+
+  // Nothing may fail from here on, or each attempt to start would run the stored scripts.
+  residents.Recover(**database);
+  (*server)->Start();
 
   Log(LogLevel::kInfo,
       fmt::format("luad " LUAD_VERSION ": --threads {}, {} for scripts, data in {}",
                   config.runtime.threads, FormatBytes(config.runtime.limits.memory_bytes),
                   config.data_dir.string()));
   if (config.no_auth) Log(LogLevel::kWarn, "--no-auth: any user of this machine can run scripts");
-  absl::Status status = Announce(config.listen, (*server)->ports(), *data_dir);
+  Announce(config.listen, (*server)->ports(), *data_dir);
   // Only now, because programs wait for the lines above whatever the level.
   SetLogLevel(config.log_level);
 
-  if (status.ok()) {
-    int signal = 0;
-    sigwait(&stop_signals, &signal);
-    Log(LogLevel::kInfo, signal == SIGINT ? "stopping on SIGINT" : "stopping on SIGTERM");
-  }
+  int signal = 0;
+  sigwait(&stop_signals, &signal);
+  Log(LogLevel::kInfo, signal == SIGINT ? "stopping on SIGINT" : "stopping on SIGTERM");
   data_dir->Remove(kAddressesFile);
-  Stop(**server, residents, status.ok() ? EXIT_SUCCESS : EXIT_FAILURE);
-  return status;
+  Stop(**server, residents);
+  return absl::OkStatus();
 }
 
 int Main(int argc, const char* const* argv) {

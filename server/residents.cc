@@ -1,6 +1,10 @@
 #include "server/residents.h"
 
+#include <fmt/core.h>
+
 #include <utility>
+
+#include "server/log.h"
 
 namespace luad::server {
 
@@ -11,24 +15,24 @@ Residents::Residents(Keeper& keeper, Runtime& runtime, const Config& config)
       host_{runtime,   config.limits, config.runtime.limits.value, keeper, jobs_,
             services_, directory_} {}
 
-absl::Status Residents::Recover(storage::Database& database) {
-  std::vector<tables::StoredService> services;
-  std::vector<tables::UnfinishedJob> jobs;
-  const absl::Status read = database.ReadAndWait([&](storage::Connection& db) {
-    services = tables::ReadServices(db);
-    jobs = tables::ReadUnfinishedJobs(db);
+absl::Status Residents::Read(storage::Database& database) {
+  const absl::Status read = database.ReadAndWait([this](storage::Connection& db) {
+    stored_services_ = tables::ReadServices(db);
+    unfinished_jobs_ = tables::ReadUnfinishedJobs(db);
     return absl::OkStatus();
   });
-  if (!read.ok()) return Explain("cannot read the stored jobs and services", read);
+  return read.ok() ? read : Explain("cannot read the stored jobs and services", read);
+}
+
+void Residents::Recover(storage::Database& database) {
   host_.keeper.RunAndWait([&] {
     // Services first, so that a job's call waits for one instead of missing it.
-    services_.Recover(std::move(services), host_.limits.ceilings);
-    jobs_.Recover(std::move(jobs), host_.limits.ceilings);
+    services_.Recover(std::move(stored_services_), host_.limits.ceilings);
+    jobs_.Recover(std::move(unfinished_jobs_), host_.limits.ceilings);
   });
   // Writes are done in order, so after this no client sees a dead job as running. If they failed,
   // they are tried again.
   database.WriteAndWait([](storage::Connection&) { return absl::OkStatus(); }).IgnoreError();
-  return absl::OkStatus();
 }
 
 void Residents::Interrupt() {
@@ -47,6 +51,11 @@ void Residents::Stop() {
     services_.Sync();
   });
   host_.keeper.Stop();
+  if (const size_t count = jobs_.CountUnstored(); count > 0) {
+    Log(LogLevel::kWarn,
+        fmt::format("jobs whose end could not be stored, and which count as unfinished: {}",
+                    count));
+  }
 }
 
 }  // namespace luad::server

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "server/config.h"
 #include "server/directory.h"
 #include "server/handlers/routes.h"
@@ -14,8 +16,10 @@ class Residents {
 
   [[nodiscard]] const Host& host() const { return host_; }
 
-  // Brings back what an earlier daemon stored. It does not wait for services to load.
-  absl::Status Recover(storage::Database& database);
+  // Reads what an earlier daemon stored, and runs none of it.
+  absl::Status Read(storage::Database& database);
+  // Starts what was read. It does not wait for services to load.
+  void Recover(storage::Database& database);
 
   // The first step of a shutdown: jobs are stopped, and nothing starts or restarts any more.
   void Interrupt();
@@ -27,6 +31,8 @@ class Residents {
   Services services_;
   Directory directory_;
   Host host_;
+  std::vector<tables::StoredService> stored_services_;
+  std::vector<tables::UnfinishedJob> unfinished_jobs_;
   bool stopped_ = false;
 };
 

@@ -16,7 +16,7 @@ Examples:
 class Logs final : public Command {
  public:
   void Declare(CommandLine& line) override {
-    line.Operand("ID", id_, "A job's id or a service's name");
+    line.Operand("ID", id_, "A job's id, or a service's name or id");
     line.Flag("-f,--follow", follow_, "Go on until the job ends or the service is removed");
     line.Flag("-t,--timestamps", timestamps_, "Start each line with its time, in UTC");
     follower_.Declare(line);

@@ -6,7 +6,8 @@ namespace {
 constexpr std::string_view kDetails =
     R"(AGE is the time since the deploy. CALLS and FAILED count from when the service
 last loaded, and ACTIVE is the calls that are queued or running. WORKERS,
-RESTARTS and LAST ERROR appear when some service has them.
+RESTARTS and LAST ERROR appear when some service has them, and so does DRAINING:
+the ids, for inspect and cancel, of earlier versions that still have calls.
 
 Examples:
   luactl services

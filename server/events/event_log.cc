@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <iterator>
 #include <utility>
 
-#include "server/limits.h"
 #include "server/log.h"
 #include "server/state/tables.h"
 
@@ -60,10 +60,25 @@ void EventLog::Sync(std::function<void()> then) {
   Flush();
 }
 
-void EventLog::End(storage::Database::Work last, std::function<void(const absl::Status&)> tried) {
+void EventLog::End(size_t bytes, storage::Database::Work last,
+                   std::function<void(const absl::Status&)> tried) {
+  last_bytes_ = bytes;
   last_ = std::move(last);
   tried_ = std::move(tried);
   Flush();
+}
+
+size_t EventLog::waiting_bytes() {
+  const std::lock_guard lock(mutex_);
+  return waiting_.bytes;
+}
+
+void EventLog::DropWaiting(std::string warning) {
+  const std::lock_guard lock(mutex_);
+  waiting_.skipped += waiting_.events.size();
+  waiting_.events = {
+      {.time = WallClock::now(), .what = LogLine{LogLevel::kWarn, std::move(warning)}}};
+  waiting_.bytes = Weight(waiting_.events.back());
 }
 
 void EventLog::Discard() {
@@ -121,7 +136,9 @@ void EventLog::Flush() {
     return;
   }
   flushing_ = true;
+  const size_t bytes = batch->bytes + last_bytes_;
   keeper_.Write(
+      last_ && bytes <= kSmallEndingBytes ? 0 : bytes,
       [this, batch, last = last_](storage::Connection& db) {
         tables::AppendEvents(db, owner_, batch->skipped, batch->events, kept_bytes_);
         return last ? last(db) : absl::OkStatus();
@@ -142,6 +159,7 @@ void EventLog::Flush() {
 }
 
 void EventLog::OnStored() {
+  retry_delay_ = kRetryDelay;
   const std::lock_guard lock(mutex_);
   // What came during the retry has asked for no flush.
   if (std::exchange(failing_, false)) flush_again_ = true;
@@ -168,10 +186,11 @@ void EventLog::OnFailed(Batch& batch, const absl::Status& status) {
   }
   ResumeWriters();
   if (std::exchange(retry_set_, true)) return;
-  keeper_.After(kRetryDelay, [self = shared_from_this()] {
+  keeper_.After(retry_delay_, [self = shared_from_this()] {
     self->retry_set_ = false;
     self->Flush();
   });
+  retry_delay_ = std::min(2 * retry_delay_, kLongestRetryDelay);
 }
 
 void EventLog::ResumeWriters() {

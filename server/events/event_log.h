@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "server/limits.h"
 #include "server/state/keeper.h"
 #include "server/state/waiters.h"
 
@@ -39,8 +40,14 @@ class EventLog : public std::enable_shared_from_this<EventLog> {
 
   // Stores what waits now. `then` may be null, and runs whether or not that worked.
   void Sync(std::function<void()> then = nullptr);
-  // Commits `last` with the remaining events, trying until it works. `tried` hears of each try.
-  void End(storage::Database::Work last, std::function<void(const absl::Status&)> tried);
+  // Commits `last`, which adds `bytes`, with the remaining events, trying until it works. `tried`
+  // hears of each try, and after a failure may call End again to replace `last`.
+  void End(size_t bytes, storage::Database::Work last,
+           std::function<void(const absl::Status&)> tried);
+  // Of the events that are neither stored nor on their way.
+  [[nodiscard]] size_t waiting_bytes();
+  // Puts a gap and a warning in the place of those events.
+  void DropWaiting(std::string warning);
   // For a log that has been removed from the database. It takes no more events.
   void Discard();
   [[nodiscard]] bool discarded() const { return discarded_; }
@@ -85,9 +92,11 @@ class EventLog : public std::enable_shared_from_this<EventLog> {
   std::vector<std::weak_ptr<Script>> writers_;
   std::vector<std::function<void()>> syncs_;
   storage::Database::Work last_;
+  size_t last_bytes_ = 0;
   std::function<void(const absl::Status&)> tried_;
   Waiters<> readers_;
   uint64_t revision_ = 0;
+  Duration retry_delay_ = kRetryDelay;
   bool flushing_ = false;
   bool flush_again_ = false;
   bool retry_set_ = false;

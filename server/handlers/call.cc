@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/utf8.h"
+#include "server/handlers/call_window.h"
 #include "server/handlers/form.h"
 #include "server/handlers/routes.h"
 
@@ -42,12 +43,7 @@ void WriteAnswer(Answer& answer, const RpcLimits& limits, v1::CallResponse& mess
 
 // About how much memory an answer holds.
 size_t Weight(const Answer& answer) {
-  size_t bytes = sizeof(Answer) + answer.packed_results.size();
-  if (!answer.refusal.ok()) bytes += answer.refusal.message().size();
-  if (const auto& failure = answer.failure) {
-    bytes += failure->message.size() + failure->traceback.size() + failure->packed_value.size();
-  }
-  return bytes;
+  return sizeof(Answer) + ResultBytes(answer) + answer.refusal.message().size();
 }
 
 class CallHandler final : public Handler,
@@ -85,9 +81,10 @@ class CallHandler final : public Handler,
   void Reply() {
     caller_.reset();  // It holds this handler.
     if (!answer_.refusal.ok()) return call().Finish(answer_.refusal);
-    Scratch<v1::CallResponse> reply;
-    WriteAnswer(answer_, host_.limits, *reply);
-    call().Reply(*reply);
+    Form(IsPacked(answer_.tag), host_.limits)
+        .Finish<v1::CallResponse>(call(), ResultBytes(answer_), [this](v1::CallResponse& reply) {
+          WriteAnswer(answer_, host_.limits, reply);
+        });
   }
 
   const Host& host_;
@@ -187,23 +184,38 @@ class CallStreamHandler final : public Handler,
 
   void WriteBatch() {
     const size_t first = next_answer_;
+    Answer& answer = taken_[first];
+    const Form form(IsPacked(answer.tag), host_.limits);
+    if (const size_t bytes = ResultBytes(answer); form.IsSlow(bytes)) {
+      form.Write<v1::CallStreamResponse>(
+          call(), bytes, [this, answer = std::move(TakeAnswer())](auto& reply) mutable {
+            WriteAnswer(answer, host_.limits, *reply.add_answers());
+          });
+    } else {
+      WriteSmallAnswers();
+    }
+    window_.OnAnswers(next_answer_ - first, written_bytes_);
+  }
+
+  void WriteSmallAnswers() {
     size_t most_bytes = 0;  // Of the message.
-    for (; next_answer_ < taken_.size(); ++next_answer_) {
-      Answer& answer = taken_[next_answer_];
-      const size_t bytes = Weight(answer);
-      most_bytes += IsPacked(answer.tag) && !answer.failure ? bytes : bytes * kOutputGrowth;
-      if (most_bytes > kBatchBytes && next_answer_ > first) break;
-      written_bytes_ += bytes;
-      argument_bytes_ -= ArgumentBytes(answer.tag);
-      WriteAnswer(answer, host_.limits, *reply_.add_answers());
+    while (next_answer_ < taken_.size()) {
+      const Answer& answer = taken_[next_answer_];
+      most_bytes += Weight(answer) * (IsPacked(answer.tag) && !answer.failure ? 1 : kOutputGrowth);
+      if (most_bytes > kBatchBytes && reply_.answers_size() > 0) break;
+      WriteAnswer(TakeAnswer(), host_.limits, *reply_.add_answers());
     }
     call().Write(reply_);
     reply_reuse_.Count(reply_.GetCachedSize());
     reply_reuse_.Clear(reply_);
+  }
 
-    const size_t count = next_answer_ - first;
-    in_flight_ -= count;
-    window_ = std::clamp<size_t>(kStreamBytes / (written_bytes_ / count), 1, kStreamCalls);
+  Answer& TakeAnswer() {
+    Answer& answer = taken_[next_answer_++];
+    written_bytes_ += Weight(answer);
+    argument_bytes_ -= ArgumentBytes(answer.tag);
+    --in_flight_;
+    return answer;
   }
 
   // Starts what it may, reads on when the batch is used up, and ends the call when all is answered.
@@ -221,7 +233,7 @@ class CallStreamHandler final : public Handler,
   }
 
   void StartCalls() {
-    while (next_call_ < request_.calls_size() && !backed_up_ && in_flight_ < window_ &&
+    while (next_call_ < request_.calls_size() && !backed_up_ && in_flight_ < window_.size() &&
            argument_bytes_ < kStreamBytes) {
       ++in_flight_;
       ServiceCall& call = calls_.emplace_back();
@@ -238,12 +250,11 @@ class CallStreamHandler final : public Handler,
 
   // Calls that wait give no answers to judge the window by, and may wait for those behind them.
   void WidenSoon() {
-    constexpr std::chrono::milliseconds kPatience(10);
-    if (in_flight_ < window_ || window_ == kStreamCalls || backed_up_) return;
+    if (in_flight_ < window_.size() || window_.size() == kStreamCalls || backed_up_) return;
     if (std::exchange(widening_, true)) return;
-    call().After(kPatience, [this] {
+    call().After(CallWindow::kTick, [this] {
       widening_ = false;
-      if (taken_.empty()) window_ = std::min(2 * window_, kStreamCalls);
+      if (taken_.empty() && in_flight_ >= window_.size()) window_.OnTick(in_flight_);
       Advance();
     });
   }
@@ -270,9 +281,7 @@ class CallStreamHandler final : public Handler,
 
   size_t in_flight_ = 0;  // Calls from their start until their answer is written.
   size_t argument_bytes_ = 0;
-  // How many calls may be in flight: as many as fill kStreamBytes with answers like the latest,
-  // and at first as many as could lose no answer.
-  size_t window_ = kStreamUnsentBytes / ValueLimits().bytes;
+  CallWindow window_;
   bool backed_up_ = false;
   bool widening_ = false;
   bool reading_ = true;

@@ -89,6 +89,7 @@ class InspectHandler final : public HandlerOf<v1::InspectRequest, AskingHandler>
                                 for (const auto& group : script.tasks.groups)
                                   WriteGroup(group, *reply->add_groups());
                                 reply->set_omitted_tasks(script.tasks.omitted_tasks);
+                                WriteDraining(script.draining, *reply->mutable_draining());
                                 call().Reply(*reply);
                               });
     return absl::OkStatus();

@@ -48,21 +48,31 @@ class EvalHandler : public HandlerOf<v1::ScriptRequest, ScriptHandler> {
   [[nodiscard]] virtual bool CompileOnly() const { return false; }
 
   virtual void Reply(Outcome outcome) {
-    Scratch<v1::EvalResponse> reply;
-    WriteTranscript(transcript_, *reply);
-    for (Written& event : transcript_.events()) {
-      auto* emitted = std::get_if<Emitted>(&event);
-      if (emitted == nullptr) continue;
-      if (auto failure = form().WriteEmitted(std::move(*emitted), *reply->add_emitted())) {
-        reply->mutable_emitted()->RemoveLast();
-        if (!outcome.failure) outcome.failure = std::move(failure);
-      }
+    size_t bytes = ResultBytes(outcome);
+    for (const Written& event : transcript_.events()) {
+      if (std::holds_alternative<Emitted>(event)) bytes += Payload(event).size();
     }
-    form().WriteOutcome(std::move(outcome), *reply);
-    call().Reply(*reply);
+    form().Finish<v1::EvalResponse>(call(), bytes,
+                                    [this, outcome = std::move(outcome)](auto& reply) mutable {
+                                      WriteReply(std::move(outcome), reply);
+                                    });
   }
 
  private:
+  // The script has ended, so nothing else uses the transcript.
+  void WriteReply(Outcome outcome, v1::EvalResponse& reply) {
+    WriteTranscript(transcript_, reply);
+    for (Written& event : transcript_.events()) {
+      auto* emitted = std::get_if<Emitted>(&event);
+      if (emitted == nullptr) continue;
+      if (auto failure = form().WriteEmitted(std::move(*emitted), *reply.add_emitted())) {
+        reply.mutable_emitted()->RemoveLast();
+        if (!outcome.failure) outcome.failure = std::move(failure);
+      }
+    }
+    form().WriteOutcome(std::move(outcome), reply);
+  }
+
   Transcript transcript_{host().limits.output_bytes};
 };
 

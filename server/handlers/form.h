@@ -22,6 +22,23 @@ class Form {
 
   [[nodiscard]] bool packed() const { return packed_; }
 
+  // Whether values that take this many bytes when packed would hold up the network thread.
+  [[nodiscard]] bool IsSlow(size_t value_bytes) const {
+    return !packed_ && value_bytes > kNetworkInlineBytes;
+  }
+
+  // As Call::Write and Call::Reply, for a message that has such values. `fill(message)` may run
+  // later on another thread, so it must own whatever could change.
+  template <typename Message, typename Fill>
+  void Write(Call& call, size_t value_bytes, Fill fill) const {
+    Send<Message>(call, value_bytes, std::move(fill), false);
+  }
+
+  template <typename Message, typename Fill>
+  void Finish(Call& call, size_t value_bytes, Fill fill) const {
+    Send<Message>(call, value_bytes, std::move(fill), true);
+  }
+
   // Whether an emitted value is known to fit. If not, the script should be paused until the network
   // thread has tried WriteEmitted, so that it fails where it stands.
   [[nodiscard]] bool SurelyFits(std::string_view packed_value) const;
@@ -80,6 +97,22 @@ class Form {
   }
 
  private:
+  template <typename Message, typename Fill>
+  void Send(Call& call, size_t value_bytes, Fill fill, bool last) const {
+    if (!IsSlow(value_bytes)) {
+      Scratch<Message> message;
+      fill(*message);
+      return last ? call.Reply(*message) : call.Write(*message);
+    }
+    call.SendAside(
+        [fill = std::move(fill)](google::protobuf::Arena& arena) mutable -> const Message& {
+          Message& message = *Message::default_instance().New(&arena);
+          fill(message);
+          return message;
+        },
+        last);
+  }
+
   static std::optional<Failure> AsFailure(const absl::Status& conversion);
   void WriteOutput(Output output, v1::RunResponse::Output& message) const;
 

@@ -8,12 +8,13 @@
 namespace luad::server {
 namespace {
 
-void ReplyWithJob(const JobRecord& job, const Form& form, Call& call) {
-  Scratch<v1::Job> reply;
-  WriteInfo(job.info, *reply->mutable_info());
-  reply->set_runs(job.runs);
-  if (std::optional<Outcome> outcome = job.outcome) form.WriteResults(*outcome, *reply);
-  call.Reply(*reply);
+void ReplyWithJob(const Jobs::Record& job, const Form& form, Call& call) {
+  const size_t bytes = job->outcome ? ResultBytes(*job->outcome) : 0;
+  form.Finish<v1::Job>(call, bytes, [job, form](v1::Job& reply) {
+    WriteInfo(job->info, *reply.mutable_info());
+    reply.set_runs(job->runs);
+    if (std::optional<Outcome> outcome = job->outcome) form.WriteResults(*outcome, reply);
+  });
 }
 
 class SubmitHandler final : public HandlerOf<v1::ScriptRequest, ChangingHandler> {
@@ -44,10 +45,10 @@ class GetHandler final : public HandlerOf<v1::GetRequest, AskingHandler> {
   using HandlerOf::HandlerOf;
 
   absl::Status OnRequest(v1::GetRequest& request) override {
-    Ask<Jobs::Record>([&jobs = host().jobs,
-                       key = KeyOf(request.id())](auto done) { jobs.Get(key, std::move(done)); },
+    Ask<Jobs::Record>([&jobs = host().jobs, key = KeyOf(request.id())](
+                          auto done) { jobs.Get(key, true, std::move(done)); },
                       [this, form = Form(request.packed(), host().limits)](
-                          const Jobs::Record& job) { ReplyWithJob(*job, form, call()); });
+                          const Jobs::Record& job) { ReplyWithJob(job, form, call()); });
     return absl::OkStatus();
   }
 };
@@ -62,7 +63,7 @@ class WaitHandler final : public HandlerOf<v1::WaitRequest, AskingHandler> {
     const Key key = KeyOf(request.id());
     const Form form(request.packed(), host().limits);
     const auto reply = [this, form, key, timeout = *timeout](const Jobs::Record& job) {
-      if (job->outcome) return ReplyWithJob(*job, form, call());
+      if (job->outcome) return ReplyWithJob(job, form, call());
       call().Finish(absl::DeadlineExceededError(fmt::format(
           "the job '{}' is still running after {}", key.name, FormatDuration(timeout))));
     };
@@ -70,7 +71,7 @@ class WaitHandler final : public HandlerOf<v1::WaitRequest, AskingHandler> {
     if (*timeout != kForever) {
       // It looks once more, so that however short the time, a job that has ended is given.
       call().After(*timeout, [this, &jobs, key, reply] {
-        Ask<Jobs::Record>([&jobs, key](auto done) { jobs.Get(key, std::move(done)); }, reply);
+        Ask<Jobs::Record>([&jobs, key](auto done) { jobs.Get(key, true, std::move(done)); }, reply);
       });
     }
     Ask<Jobs::Record>(
@@ -110,19 +111,24 @@ class WatchHandler final : public HandlerOf<v1::WatchRequest, AskingHandler> {
   void Send(Follower::Page page) {
     for (Event& event : page.events) {
       if (const uint64_t gap = event.number - number_ - 1; gap > 0) {
-        Write(event.time, [&](auto& message) { message.mutable_dropped()->set_events(gap); });
+        Write(event.time, 0, [gap](auto& message) { message.mutable_dropped()->set_events(gap); });
       }
       number_ = event.number;
-      Write(event.time, [&](auto& message) {
-        std::visit([&](auto& kind) { form_.WriteEvent(std::move(kind), message); }, event.what);
+      const size_t bytes =
+          std::holds_alternative<Emitted>(event.what) ? Payload(event.what).size() : 0;
+      Write(event.time, bytes, [this, what = std::move(event.what)](auto& message) mutable {
+        std::visit([&](auto& kind) { form_.WriteEvent(std::move(kind), message); }, what);
       });
     }
     if (page.progress) {
-      Write(page.time, [&](auto& message) { form_.WriteEvent(*page.progress, message); });
+      Write(page.time, 0, [this, progress = *page.progress](auto& message) {
+        form_.WriteEvent(progress, message);
+      });
     }
     if (page.outcome) {
-      Write(page.time, [&](auto& message) {
-        form_.WriteOutcome(*std::move(page.outcome), *message.mutable_finished());
+      const size_t bytes = ResultBytes(*page.outcome);
+      Write(page.time, bytes, [this, outcome = *std::move(page.outcome)](auto& message) mutable {
+        form_.WriteOutcome(std::move(outcome), *message.mutable_finished());
       });
     }
     if (page.last) return call().Finish(absl::OkStatus());
@@ -130,12 +136,14 @@ class WatchHandler final : public HandlerOf<v1::WatchRequest, AskingHandler> {
   }
 
   template <typename Fill>
-  void Write(WallClock::time_point time, const Fill& fill) {
-    Scratch<v1::WatchResponse> message;
-    message->set_number(number_);
-    WriteTime(time, *message->mutable_time());
-    fill(*message);
-    call().Write(*message);
+  void Write(WallClock::time_point time, size_t value_bytes, Fill fill) {
+    form_.Write<v1::WatchResponse>(
+        call(), value_bytes,
+        [number = number_, time, fill = std::move(fill)](auto& message) mutable {
+          message.set_number(number);
+          WriteTime(time, *message.mutable_time());
+          fill(message);
+        });
   }
 
   Form form_{false, host().limits};

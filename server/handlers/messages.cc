@@ -182,6 +182,16 @@ void WriteInfo(const ScriptInfo& info, v1::ScriptInfo& message) {
   message.set_version(info.version);
 }
 
+void WriteDraining(const std::vector<Draining>& versions,
+                   google::protobuf::RepeatedPtrField<v1::Draining>& messages) {
+  for (const Draining& version : versions) {
+    v1::Draining& message = *messages.Add();
+    message.set_id(version.id);
+    message.set_version(version.version);
+    message.set_calls_in_flight(version.calls);
+  }
+}
+
 void WriteError(Failure failure, bool packed, size_t room_bytes, v1::Error& error) {
   error.set_kind(std::string(ErrorKindName(failure.kind)));
   WriteText(std::move(failure.message), *error.mutable_message(), *error.mutable_message_bytes());

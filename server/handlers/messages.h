@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "luad/script.h"
@@ -66,6 +67,8 @@ void WriteLog(LogLine line, v1::Log& log);
 void WriteProgress(Progress progress, v1::RunResponse::Progress& message);
 void WriteUsage(const Usage& usage, v1::Usage& message);
 void WriteInfo(const ScriptInfo& info, v1::ScriptInfo& message);
+void WriteDraining(const std::vector<Draining>& versions,
+                   google::protobuf::RepeatedPtrField<v1::Draining>& messages);
 
 // The error's value is plain unless `packed` is set or it cannot be within `room_bytes`.
 void WriteError(Failure failure, bool packed, size_t room_bytes, v1::Error& error);

@@ -105,12 +105,14 @@ class ReplHandler final : public HandlerOf<v1::ReplRequest, StreamingHandler<v1:
     if (!answer.refusal.ok()) {
       answer.failure = Failure{ErrorKind::kRuntime, std::string(answer.refusal.message())};
     }
-    Scratch<v1::ReplResponse> message;
-    message->mutable_answer()->set_incomplete(answer.failure &&
-                                              answer.failure->kind == ErrorKind::kSyntax &&
-                                              answer.failure->message.ends_with("<eof>"));
-    form().WriteResults(answer, *message->mutable_answer());
-    call().Write(*message);
+    const size_t bytes = ResultBytes(answer);
+    form().Write<v1::ReplResponse>(
+        call(), bytes, [this, answer = std::move(answer)](auto& message) mutable {
+          message.mutable_answer()->set_incomplete(answer.failure &&
+                                                   answer.failure->kind == ErrorKind::kSyntax &&
+                                                   answer.failure->message.ends_with("<eof>"));
+          form().WriteResults(answer, *message.mutable_answer());
+        });
     running_ = false;
     Advance();
   }

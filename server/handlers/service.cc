@@ -22,6 +22,7 @@ void WriteService(ServiceInfo info, v1::Service& message) {
   message.set_failed_calls(info.counts.failed);
   message.set_calls_in_flight(info.counts.in_flight);
   message.set_restarts(info.restarts);
+  WriteDraining(info.draining, *message.mutable_draining());
   if (info.last_error) {
     WriteError(*std::move(info.last_error), false, kInlineBytes, *message.mutable_last_error());
   }

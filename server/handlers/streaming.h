@@ -64,12 +64,17 @@ class StreamingHandler : public ScriptHandler {
   }
 
   // Each of these must write one message, end the call, or post OnWritten.
-  virtual void Send(Emitted emitted) { SendEvent(std::move(emitted)); }
+  virtual void Send(Emitted emitted) {
+    const size_t bytes = emitted.packed_value.size();
+    SendEvent(std::move(emitted), bytes);
+  }
   virtual void Send(Answer&& /*answer*/) {}
   virtual void Send(Outcome outcome) {
-    Scratch<Response> message;
-    form().WriteOutcome(std::move(outcome), *message->mutable_finished());
-    call().Reply(*message);
+    const size_t bytes = ResultBytes(outcome);
+    form().template Finish<Response>(
+        call(), bytes, [this, outcome = std::move(outcome)](Response& message) mutable {
+          form().WriteOutcome(std::move(outcome), *message.mutable_finished());
+        });
   }
 
  private:
@@ -78,10 +83,11 @@ class StreamingHandler : public ScriptHandler {
   void Send(Progress progress) { SendEvent(progress); }
 
   template <typename Kind>
-  void SendEvent(Kind event) {
-    Scratch<Response> message;
-    form().WriteEvent(std::move(event), *message);
-    call().Write(*message);
+  void SendEvent(Kind event, size_t value_bytes = 0) {
+    form().template Write<Response>(call(), value_bytes,
+                                    [this, event = std::move(event)](Response& message) mutable {
+                                      form().WriteEvent(std::move(event), message);
+                                    });
   }
 
   template <typename Change>

@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/utf8.h"
+#include "server/log.h"
+
 namespace luad::server {
 namespace {
 
@@ -14,6 +17,26 @@ Outcome Interrupted(std::string message) {
   return {.packed_results = {},
           .failure = Failure{ErrorKind::kInterrupted, std::move(message)},
           .usage = {}};
+}
+
+// The most that a small ending has of an outcome, and of events.
+constexpr size_t kSmallPartBytes = kSmallEndingBytes / 2;
+
+// The same end, with a note in the place of its results or of most of its error.
+Jobs::Record Shortened(const JobRecord& record, const std::string& cause) {
+  const Outcome& outcome = *record.outcome;
+  const std::string note =
+      fmt::format("({}) could not be stored: {}", FormatBytes(ResultBytes(outcome)), cause);
+  Failure failure = {ErrorKind::kValue, "the job returned, but its results " + note};
+  if (outcome.failure) {
+    failure = {outcome.failure->kind,
+               fmt::format("{}; the whole error {}",
+                           Abridge(ToUtf8(outcome.failure->message), kSmallPartBytes / 2), note)};
+  }
+  JobRecord shortened = {.info = record.info, .runs = record.runs, .ended = record.ended};
+  shortened.info.state = StateAfter(failure.kind);
+  shortened.outcome = {.packed_results = {}, .failure = std::move(failure), .usage = outcome.usage};
+  return std::make_shared<const JobRecord>(std::move(shortened));
 }
 
 }  // namespace
@@ -56,7 +79,10 @@ class Jobs::Job final : public ScriptObserver, public std::enable_shared_from_th
 
   const std::shared_ptr<EventLog> log;
   JobRecord record;  // Without its outcome.
-  bool restart;
+  bool restart;      // Whether the database has it down to start again.
+  bool cancelled = false;
+  bool ended = false;              // Its end is being stored.
+  size_t refused_bytes = 0;        // Its part of `refused_bytes_`.
   std::shared_ptr<Script> script;  // Null unless it runs.
   Waiters<Record> waiters;
   Waiters<absl::StatusOr<Record>> cancellers;
@@ -77,6 +103,7 @@ void Jobs::Recover(std::vector<tables::UnfinishedJob> unfinished, const ScriptLi
         LogLine{LogLevel::kWarn, fmt::format("the daemon stopped; starting again (run {})", runs)});
     // If this fails, the job's end stores the count.
     keeper_.Write(
+        0,
         [job, runs](Connection& db) {
           tables::CountRuns(db, job->key(), runs);
           return absl::OkStatus();
@@ -88,6 +115,7 @@ void Jobs::Recover(std::vector<tables::UnfinishedJob> unfinished, const ScriptLi
     }
   }
   SweepAfter(Duration::zero());
+  Trim();
 }
 
 void Jobs::Submit(ScriptSpec spec, bool restart, Done<std::string> done) {
@@ -102,6 +130,7 @@ void Jobs::Submit(ScriptSpec spec, bool restart, Done<std::string> done) {
   const auto shared_spec = std::make_shared<ScriptSpec>(std::move(spec));
   ++submitting_;
   keeper_.Write(
+      tables::kRowBytes + (restart ? tables::SourceBytes(*shared_spec) : 0),
       [=](Connection& db) {
         tables::AddJob(db, key, info, restart ? shared_spec.get() : nullptr);
         return absl::OkStatus();
@@ -116,9 +145,9 @@ void Jobs::Submit(ScriptSpec spec, bool restart, Done<std::string> done) {
       });
 }
 
-void Jobs::Get(const Key& key, Done<Record> done) {
+void Jobs::Get(const Key& key, bool with_outcome, Done<Record> done) {
   const std::shared_ptr<Job> job = Find(key);
-  if (!job) return ReadFinished(key, true, std::move(done));
+  if (!job) return ReadFinished(key, with_outcome, std::move(done));
   done(std::make_shared<const JobRecord>(JobRecord{job->Info(), job->record.runs}));
 }
 
@@ -132,16 +161,18 @@ void Jobs::Cancel(const Key& key, const Failure& failure, std::stop_token left, 
   const std::shared_ptr<Job> job = Find(key);
   if (!job) return ReadFinished(key, false, std::move(done));
   job->cancellers.Add(std::move(left), std::move(done));
-  if (!job->script) return job->log->Sync();
-  job->script->Stop(failure);
-  if (!std::exchange(job->restart, false)) return;
-  // Its <close> handlers may take a while, and a crash meanwhile must not bring it back.
-  keeper_.Write(
-      [key](Connection& db) {
-        tables::ForgetSource(db, key);
-        return absl::OkStatus();
-      },
-      [](const absl::Status&) {});
+  job->cancelled = true;
+  if (job->restart) {
+    // Its <close> handlers may take a while, and a crash meanwhile must not bring it back.
+    keeper_.Write(
+        0,
+        [key](Connection& db) {
+          tables::ForgetSource(db, key);
+          return absl::OkStatus();
+        },
+        [job](const absl::Status& stored) { job->restart &= !stored.ok(); });
+  }
+  job->script ? job->script->Stop(failure) : job->log->Sync();
 }
 
 std::shared_ptr<EventLog> Jobs::LogOf(const Key& key) const {
@@ -175,6 +206,10 @@ void Jobs::Sync() {
   for (const auto& [key, job] : live_) job->log->Sync();
 }
 
+size_t Jobs::CountUnstored() const {
+  return std::ranges::count_if(live_, [](const auto& job) { return job.second->ended; });
+}
+
 std::shared_ptr<Jobs::Job> Jobs::Find(const Key& key) const {
   const auto found = live_.find(key);
   return found != live_.end() ? found->second : nullptr;
@@ -186,6 +221,8 @@ std::shared_ptr<Jobs::Job> Jobs::Add(const Key& key, JobRecord record, bool rest
 
 absl::Status Jobs::Start(const std::shared_ptr<Job>& job, ScriptSpec spec) {
   spec.id = job->key().name;
+  // Jobs are long and may be large. In the main VM one would take its core and slow its collector.
+  spec.isolated = true;
   auto script = runtime_.Start(std::move(spec), job);
   if (!script.ok()) return script.status();
   job->script = *std::move(script);
@@ -197,6 +234,7 @@ void Jobs::Withdraw(const std::shared_ptr<Job>& job, const absl::Status& why,
                     const Done<std::string>& done) {
   live_.erase(job->key());
   job->log->End(
+      0,
       [key = job->key()](Connection& db) {
         tables::RemoveJob(db, key);
         return absl::OkStatus();
@@ -209,29 +247,62 @@ void Jobs::OnFinish(const std::shared_ptr<Job>& job, Outcome outcome) {
   job->script = nullptr;
   std::optional<ErrorKind> kind;
   if (outcome.failure) kind = outcome.failure->kind;
-  if (stopping_ && job->restart && kind == ErrorKind::kInterrupted) return;
+  if (stopping_ && job->restart && !job->cancelled && kind == ErrorKind::kInterrupted) return;
 
   const auto record = std::make_shared<JobRecord>(JobRecord{job->Info(), job->record.runs});
   record->info.state = StateAfter(kind);
   record->info.usage = outcome.usage;
   record->outcome = std::move(outcome);
   record->ended = WallClock::now();
-  job->log->End(
-      [key = job->key(), record, kept_jobs = limits_.jobs](Connection& db) {
-        tables::FinishJob(db, key, *record, kept_jobs);
+  job->ended = true;
+  StoreEnding(*job, record);
+}
+
+void Jobs::StoreEnding(Job& job, const Record& record) {
+  const auto too_many = std::make_shared<bool>();
+  job.log->End(
+      ResultBytes(*record->outcome),
+      [key = job.key(), record, limits = limits_, too_many](Connection& db) {
+        tables::FinishJob(db, key, *record);
+        *too_many = tables::TrimJobs(db, key.name_space, limits);
         return absl::OkStatus();
       },
-      [this, key = job->key(), record](const absl::Status& stored) {
+      [this, key = job.key(), record, too_many](const absl::Status& stored) {
         const std::shared_ptr<Job> job = Find(key);
-        if (!stored.ok()) {
-          return job->cancellers.WakeAll(
-              Explain("the job has stopped, but its end cannot be stored yet", stored));
-        }
+        refused_bytes_ -= std::exchange(job->refused_bytes, 0);
+        if (!stored.ok()) return OnEndingRefused(*job, record, stored);
         live_.erase(key);
         job->waiters.WakeAll(record);
         job->cancellers.WakeAll(record);
         SweepAfter(limits_.jobs_time);
+        if (*too_many) Trim();
       });
+}
+
+void Jobs::OnEndingRefused(Job& job, const Record& record, const absl::Status& why) {
+  const size_t result_bytes = ResultBytes(*record->outcome);
+  const size_t event_bytes = job.log->waiting_bytes();
+  const size_t bytes = result_bytes + event_bytes;
+  if (bytes <= kSmallEndingBytes) {
+    return job.cancellers.WakeAll(
+        Explain(fmt::format("the job has stopped, but its end cannot be stored yet{}",
+                            job.restart ? ", so it may run again if the daemon stops first" : ""),
+                why));
+  }
+  // At a shutdown, a job that can start again gets another chance at its results.
+  const bool may_wait = !job.cancelled && (!stopping_ || job.restart);
+  if (may_wait && refused_bytes_ + bytes <= kRefusedEndingsBytes) {
+    job.refused_bytes = bytes;
+    refused_bytes_ += bytes;
+    return;
+  }
+  const std::string cause = Abridge(std::string(why.message()), kSmallPartBytes / 4);
+  Log(LogLevel::kWarn, fmt::format("job {}: giving up on storing its last {}: {}", job.key().name,
+                                   FormatBytes(bytes), cause));
+  if (event_bytes > kSmallPartBytes) {
+    job.log->DropWaiting("the job's last events could not be stored: " + cause);
+  }
+  StoreEnding(job, result_bytes > kSmallPartBytes ? Shortened(*record, cause) : record);
 }
 
 void Jobs::ReadFinished(const Key& key, bool with_outcome, Done<Record> done) {
@@ -256,6 +327,7 @@ void Jobs::Sweep() {
   const WallClock::time_point cutoff = WallClock::now() - limits_.jobs_time;
   const auto oldest = std::make_shared<std::optional<WallClock::time_point>>();
   keeper_.Write(
+      0,
       [cutoff, oldest](Connection& db) {
         *oldest = tables::RemoveOldJobs(db, cutoff);
         return absl::OkStatus();
@@ -268,6 +340,22 @@ void Jobs::Sweep() {
         if (!*oldest) return;
         const Duration wait = **oldest - cutoff;
         SweepAfter(wait < Duration::zero() ? Duration::zero() : std::max(wait, kShortestPause));
+      });
+}
+
+// Goes on where one commit could not remove enough. After a failure, the next job to end does.
+void Jobs::Trim() {
+  if (std::exchange(trimming_, true)) return;
+  const auto more = std::make_shared<bool>();
+  keeper_.Write(
+      0,
+      [limits = limits_, more](Connection& db) {
+        *more = tables::TrimJobs(db, limits);
+        return absl::OkStatus();
+      },
+      [this, more](const absl::Status& status) {
+        trimming_ = false;
+        if (status.ok() && *more && !stopping_) Trim();
       });
 }
 

@@ -30,10 +30,10 @@ class Jobs {
   // Gives the job's id.
   void Submit(ScriptSpec spec, bool restart, Done<std::string> done);
   // These are NOT_FOUND if there is no such job.
-  void Get(const Key& key, Done<Record> done);
+  void Get(const Key& key, bool with_outcome, Done<Record> done);
   void Wait(const Key& key, std::stop_token left, Done<Record> done);
-  // Fails if the job's end cannot be stored, though the job has stopped. The record may lack its
-  // results.
+  // Gives up an ending that the disk refuses for a small one. Fails if even that cannot be stored,
+  // though the job has stopped. The record may lack its results.
   void Cancel(const Key& key, const Failure& failure, std::stop_token left, Done<Record> done);
 
   // Of live jobs only: null or nothing for any other key.
@@ -47,6 +47,8 @@ class Jobs {
   void Interrupt();
   // Tries once more to store what waits.
   void Sync();
+  // How many jobs have stopped without their end being stored.
+  [[nodiscard]] size_t CountUnstored() const;
 
  private:
   class Job;
@@ -58,9 +60,12 @@ class Jobs {
   void Withdraw(const std::shared_ptr<Job>& job, const absl::Status& why,
                 const Done<std::string>& done);
   void OnFinish(const std::shared_ptr<Job>& job, Outcome outcome);
+  void StoreEnding(Job& job, const Record& record);
+  void OnEndingRefused(Job& job, const Record& record, const absl::Status& why);
   void ReadFinished(const Key& key, bool with_outcome, Done<Record> done);
   void SweepAfter(Duration delay);
   void Sweep();
+  void Trim();
 
   Keeper& keeper_;
   Runtime& runtime_;
@@ -68,7 +73,9 @@ class Jobs {
   const size_t most_jobs_;
   std::map<Key, std::shared_ptr<Job>> live_;
   size_t submitting_ = 0;
+  size_t refused_bytes_ = 0;  // Of the endings that wait for room on the disk.
   bool sweep_set_ = false;
+  bool trimming_ = false;
   bool stopping_ = false;
 };
 

@@ -34,6 +34,8 @@ class CallOwner {
   [[nodiscard]] virtual bool shutting_down() const = 0;
   // Runs `work` on the network thread. Any thread may call it.
   virtual void Post(std::function<void()> work) = 0;
+  // Runs `work` on a thread where it may take long.
+  virtual void PostAside(std::function<void()> work) = 0;
   // As Call::Defer.
   virtual void Defer(std::function<void()> work) = 0;
   // A client has made the call. An error refuses it.
@@ -62,15 +64,11 @@ class GrpcCall : public Call {
   void Reply(const google::protobuf::Message& last) final {
     grpc::ByteBuffer bytes;
     if (const absl::Status fits = Serialize(last, bytes); !fits.ok()) return Finish(fits);
-    if (!std::exchange(ended_, true)) End(&bytes, grpc::Status::OK);
+    if (BeginEnd()) End(&bytes, grpc::Status::OK);
   }
 
   void Finish(const absl::Status& status) final {
-    // Clients refuse 8 KiB of headers, and a byte of text can take three there.
-    constexpr size_t kStatusTextBytes = 1024;
-    if (std::exchange(ended_, true)) return;
-    End(nullptr, grpc::Status(static_cast<grpc::StatusCode>(status.code()),
-                              Abridge(ToUtf8(std::string(status.message())), kStatusTextBytes)));
+    if (BeginEnd()) End(nullptr, ToGrpc(status));
   }
 
   void Post(std::function<void()> work) final { owner_.Post(UnlessEnded(std::move(work))); }
@@ -131,6 +129,31 @@ class GrpcCall : public Call {
     return absl::OkStatus();
   }
 
+  // Makes and serializes a message off the network thread, and then runs `send` on it.
+  void MakeAside(Maker make, std::function<void(const absl::Status&, grpc::ByteBuffer&)> send) {
+    Hold();
+    owner_.PostAside([this, make = std::move(make), send = std::move(send)]() mutable {
+      google::protobuf::Arena arena;
+      grpc::ByteBuffer bytes;
+      const absl::Status made =
+          client_gone_ ? absl::CancelledError() : Serialize(make(arena), bytes);
+      owner_.Post([this, send = std::move(send), made, bytes]() mutable {
+        send(made, bytes);
+        Release();
+      });
+    });
+  }
+
+  // Marks the call as ended. False if it was already.
+  bool BeginEnd() { return !std::exchange(ended_, true); }
+
+  static grpc::Status ToGrpc(const absl::Status& status) {
+    // Clients refuse 8 KiB of headers, and a byte of text can take three there.
+    constexpr size_t kStatusTextBytes = 1024;
+    return {static_cast<grpc::StatusCode>(status.code()),
+            Abridge(ToUtf8(std::string(status.message())), kStatusTextBytes)};
+  }
+
   // Hands request() to the handler.
   void Deliver() {
     grpc::Slice slice;
@@ -183,7 +206,8 @@ class GrpcCall : public Call {
   }
 
   void OnDone(bool /*ok*/) {
-    if (ended_ || !context_.IsCancelled()) return;
+    client_gone_ = context_.IsCancelled();
+    if (ended_ || !client_gone_) return;
     // A client whose deadline passes cancels the call just before our copy of it would.
     constexpr std::chrono::milliseconds kSkew(100);
     const bool late = context_.deadline() < std::chrono::system_clock::now() + kSkew;
@@ -204,6 +228,7 @@ class GrpcCall : public Call {
   std::shared_ptr<Handler> handler_;
   Timer* timer_ = nullptr;
   std::atomic<int> references_ = 0;  // Post takes one on any thread.
+  std::atomic<bool> client_gone_ = false;
   bool ended_ = false;
   MemberTag<GrpcCall, &GrpcCall::OnArrival> arrival_tag_{this};
   MemberTag<GrpcCall, &GrpcCall::OnDone> done_tag_{this};
@@ -218,6 +243,14 @@ class UnaryCall final : public GrpcCall {
   void Await() override { AwaitWith(responder_); }
   void Write(const google::protobuf::Message& /*message*/) override { Misused(); }
   void Read() override { Misused(); }
+
+  void SendAside(Maker make, bool last) override {
+    if (!last) return Misused();
+    if (!BeginEnd()) return;
+    MakeAside(std::move(make), [this](const absl::Status& made, grpc::ByteBuffer& bytes) {
+      End(made.ok() ? &bytes : nullptr, ToGrpc(made));
+    });
+  }
 
  private:
   void Misused() { Finish(absl::InternalError("a unary method was served as a stream")); }
@@ -239,18 +272,33 @@ class StreamCall final : public GrpcCall {
   void Write(const google::protobuf::Message& message) override {
     grpc::ByteBuffer bytes;
     if (Serialize(message, bytes).ok()) {
-      outbox_.push_back(bytes);
+      outbox_.emplace_back(bytes);
     } else {
       context().TryCancel();  // Only the handler may end the call, and this tells it to.
     }
     Flush();
   }
 
+  void SendAside(Maker make, bool last) override {
+    MakeAside(std::move(make), [this, place = &outbox_.emplace_back()](const absl::Status& made,
+                                                                       grpc::ByteBuffer& bytes) {
+      if (made.ok()) {
+        *place = bytes;
+      } else {
+        context().TryCancel();
+        const grpc::Slice nothing;
+        place->emplace(&nothing, 1);
+      }
+      Flush();
+    });
+    if (last) Finish(absl::OkStatus());
+  }
+
   void Read() override { stream_.Read(&request(), read_tag_.Arm()); }
 
  private:
   void End(grpc::ByteBuffer* last, const grpc::Status& status) override {
-    if (last != nullptr) outbox_.push_back(*last);
+    if (last != nullptr) outbox_.emplace_back(*last);
     status_ = status;
     Flush();
   }
@@ -258,8 +306,9 @@ class StreamCall final : public GrpcCall {
   void Flush() {
     if (writing_) return;
     if (!outbox_.empty()) {
+      if (!outbox_.front()) return;
       writing_ = true;
-      stream_.Write(outbox_.front(), write_tag_.Arm());
+      stream_.Write(*outbox_.front(), write_tag_.Arm());
       outbox_.pop_front();
     } else if (status_) {
       stream_.Finish(*status_, finish_tag());
@@ -278,7 +327,7 @@ class StreamCall final : public GrpcCall {
   }
 
   grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer> stream_{&context()};
-  std::deque<grpc::ByteBuffer> outbox_;
+  std::deque<std::optional<grpc::ByteBuffer>> outbox_;  // Empty places are being made aside.
   std::optional<grpc::Status> status_;
   bool writing_ = false;
   MemberTag<StreamCall, &StreamCall::OnWrite> write_tag_{this};

@@ -46,6 +46,12 @@ class Call {
   // Queues a message on a stream of replies. Wait for OnWritten to go at the client's pace.
   virtual void Write(const google::protobuf::Message& message) = 0;
 
+  // As Write, or with `last` as Reply, for a message that takes long to make. It keeps its place in
+  // the order. `make` runs on another thread while the handler lives, or not at all if the client
+  // has gone.
+  using Maker = std::function<const google::protobuf::Message&(google::protobuf::Arena&)>;
+  virtual void SendAside(Maker make, bool last) = 0;
+
   // Asks for the next message of a stream of requests. The first one comes unasked.
   virtual void Read() = 0;
 

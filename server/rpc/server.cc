@@ -15,6 +15,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/synchronization/mutex.h"
 #include "server/rpc/grpc_call.h"
+#include "server/rpc/side_thread.h"
 
 namespace luad::server {
 namespace {
@@ -49,7 +50,7 @@ class GrpcServer final : public RpcServer, private CallOwner {
   explicit GrpcServer(RpcOptions options)
       : options_(std::move(options)), ports_(options_.addresses.size()) {}
 
-  absl::Status Listen() {
+  absl::Status Bind() {
     // Some builds of Abseil track every lock, which is slow and aborts on a false alarm.
     absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
@@ -70,14 +71,16 @@ class GrpcServer final : public RpcServer, private CallOwner {
     if (!server_) {
       return absl::UnavailableError("cannot listen on " + absl::StrJoin(options_.addresses, ", "));
     }
+    return absl::OkStatus();
+  }
 
+  void Start() override {
     for (const auto& [descriptor, service] : services_) {
       for (const Method& method : service.methods()) {
         for (int i = 0; i < kReadyCalls; ++i) AwaitCall(method);
       }
     }
     thread_ = std::thread([this] { Serve(); });
-    return absl::OkStatus();
   }
 
   [[nodiscard]] const std::vector<int>& ports() const override { return ports_; }
@@ -159,6 +162,8 @@ class GrpcServer final : public RpcServer, private CallOwner {
     running_.clear();
   }
 
+  void PostAside(std::function<void()> work) override { side_thread_.Post(std::move(work)); }
+
   void Defer(std::function<void()> work) override { deferred_.push_back(std::move(work)); }
 
   // Takes the events that are ready, and then runs what was deferred.
@@ -203,13 +208,15 @@ class GrpcServer final : public RpcServer, private CallOwner {
   size_t calls_ = 0;  // Active or awaited.
   Phase phase_ = Phase::kServing;
   bool closed_ = false;
+
+  SideThread side_thread_;  // Last, since its work uses the rest.
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(RpcOptions options) {
+absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Listen(RpcOptions options) {
   auto server = std::make_unique<GrpcServer>(std::move(options));
-  if (absl::Status listening = server->Listen(); !listening.ok()) return listening;
+  if (absl::Status listening = server->Bind(); !listening.ok()) return listening;
   return server;
 }
 

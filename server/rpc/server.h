@@ -27,7 +27,9 @@ struct RpcOptions {
 // Serves routes, and reflection, over gRPC. It owns the network thread.
 class RpcServer {
  public:
-  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(RpcOptions options);
+  // Takes the addresses. Calls wait until Start, which must follow.
+  static absl::StatusOr<std::unique_ptr<RpcServer>> Listen(RpcOptions options);
+  virtual void Start() = 0;
 
   // Stop must have returned.
   virtual ~RpcServer() = default;

@@ -91,12 +91,13 @@ void Services::Undeploy(const Key& key, Done<std::monostate> done) {
     if (!status.ok()) return done(Explain("the service cannot be removed", status));
     const Entry entry = std::move(entries_.extract(key).mapped());
     if (entry.run) entry.run->service->Retire();
+    NoteDraining(entry.run);
     entry.log->Discard();
     Log(LogLevel::kInfo, fmt::format("service {}: removed", key.name));
     done(std::monostate());
   };
   // This gives those who follow its log the last lines.
-  log->Sync([this, remove, removed] { keeper_.Write(remove, removed); });
+  log->Sync([this, remove, removed] { keeper_.Write(0, remove, removed); });
 }
 
 Services::Page Services::List(const Key& after, size_t count) const {
@@ -126,6 +127,23 @@ absl::StatusOr<std::shared_ptr<Script>> Services::ScriptOf(const Key& key) const
   const Entry& entry = found->second;
   if (entry.run && !entry.run->end) return entry.run->service->script();
   return absl::UnavailableError(fmt::format("the service '{}' is waiting to restart", key.name));
+}
+
+std::vector<Draining> Services::DrainingOf(const Key& key) const {
+  std::vector<Draining> versions;
+  for (auto [found, end] = draining_.equal_range(key); found != end; ++found) {
+    const Run& run = *found->second;
+    if (const uint64_t calls = run.service->counts().in_flight; calls > 0) {
+      versions.push_back({run.service->script()->id(), run.version, calls});
+    }
+  }
+  return versions;
+}
+
+Key Services::NameOf(const Key& script) const {
+  const auto run = runs_.find(script.name);
+  const bool found = run != runs_.end() && run->second->key.name_space == script.name_space;
+  return found ? run->second->key : script;
 }
 
 void Services::Describe(ScriptInfo& info) const {
@@ -189,6 +207,9 @@ void Services::OnLoaded(const std::shared_ptr<Run>& run, std::vector<std::string
 
 void Services::OnEnded(const std::shared_ptr<Run>& run, std::optional<Failure> failure) {
   runs_.erase(run->service->script()->id());
+  for (auto [found, end] = draining_.equal_range(run->key); found != end;) {
+    found = found->second == run ? draining_.erase(found) : std::next(found);
+  }
   run->end = std::move(failure).value_or(Failure{ErrorKind::kCancelled, "the service was retired"});
   if (Entry* entry = EntryOf(*run)) {
     OnDeath(*entry, *run->end);
@@ -203,6 +224,7 @@ void Services::Commit(const std::shared_ptr<Run>& run) {
   const auto version = std::make_shared<uint64_t>();
   run->committing = true;
   keeper_.Write(
+      tables::SourceBytes(spec->script),
       [=](Connection& db) {
         *version = tables::PutService(db, *spec, now);
         return absl::OkStatus();
@@ -250,7 +272,7 @@ Transcript Services::Publish(Entry& entry, std::shared_ptr<Run> run) {
   entry.log->AddWriter(run->service->script());
   Transcript transcript = run->observer->Connect(entry.log);
   run->service->Publish();
-  entry.run = std::move(run);
+  NoteDraining(std::exchange(entry.run, std::move(run)));
   return transcript;
 }
 
@@ -270,6 +292,10 @@ std::shared_ptr<Services::Run> Services::Revive(Entry& entry) {
   }
   Publish(entry, *run);
   return *std::move(run);
+}
+
+void Services::NoteDraining(const std::shared_ptr<Run>& run) {
+  if (run && !run->end) draining_.emplace(run->key, run);
 }
 
 void Services::OnDeath(Entry& entry, Failure failure) {
@@ -303,8 +329,9 @@ Services::Entry* Services::EntryOf(const Run& run) {
   return entry != entries_.end() && entry->second.run.get() == &run ? &entry->second : nullptr;
 }
 
-ServiceInfo Services::InfoOf(const Entry& entry) {
+ServiceInfo Services::InfoOf(const Entry& entry) const {
   ServiceInfo info = entry.info;
+  info.draining = DrainingOf(KeyOf(*entry.spec));
   info.state = "restarting";
   if (!entry.run) return info;
   info.counts = entry.run->service->counts();

@@ -50,6 +50,10 @@ class Services {
   [[nodiscard]] std::shared_ptr<EventLog> LogOf(const Key& key) const;
   // The same, but NOT_FOUND, or UNAVAILABLE while it waits to restart.
   [[nodiscard]] absl::StatusOr<std::shared_ptr<Script>> ScriptOf(const Key& key) const;
+  // The same: its earlier versions that still have calls, also after it was removed.
+  [[nodiscard]] std::vector<Draining> DrainingOf(const Key& key) const;
+  // The service that a live script belongs to, or else `script` itself.
+  [[nodiscard]] Key NameOf(const Key& script) const;
   // Completes `info` if its id is that of a service's script.
   void Describe(ScriptInfo& info) const;
 
@@ -85,10 +89,12 @@ class Services {
   Transcript Publish(Entry& entry, std::shared_ptr<Run> run);
   // Publishes a new run, for the caller to load. Null if it cannot, and then it tries again later.
   std::shared_ptr<Run> Revive(Entry& entry);
+  // For a run that has lost its name. It may be null.
+  void NoteDraining(const std::shared_ptr<Run>& run);
   void OnDeath(Entry& entry, Failure failure);
 
   [[nodiscard]] Entry* EntryOf(const Run& run);
-  static ServiceInfo InfoOf(const Entry& entry);
+  [[nodiscard]] ServiceInfo InfoOf(const Entry& entry) const;
 
   Keeper& keeper_;
   Runtime& runtime_;
@@ -96,6 +102,7 @@ class Services {
   const size_t transcript_bytes_;
   std::map<Key, Entry> entries_;
   std::map<std::string, std::shared_ptr<Run>> runs_;  // Those that have not ended, by id.
+  std::multimap<Key, std::shared_ptr<Run>> draining_;
   std::multiset<Key> deploying_;
   uint64_t restart_tickets_ = 0;
   bool stopping_ = false;

@@ -22,8 +22,9 @@ void Keeper::After(Duration delay, Task task) {
   if (timer == timers_.begin()) changed_.notify_one();
 }
 
-void Keeper::Write(storage::Database::Work work, std::function<void(absl::Status)> done) {
-  database_.Write(std::move(work), OnThisThread(std::move(done)));
+void Keeper::Write(size_t added_bytes, storage::Database::Work work,
+                   std::function<void(absl::Status)> done) {
+  database_.Write(added_bytes, std::move(work), OnThisThread(std::move(done)));
 }
 
 void Keeper::RunAndWait(const Task& task) {

@@ -29,8 +29,10 @@ class Keeper {
   void Post(Task task);
   void After(Duration delay, Task task);
 
-  // `done` runs on this thread. For writes, it does so in the order of their commits.
-  void Write(storage::Database::Work work, std::function<void(absl::Status)> done);
+  // `done` runs on this thread. For writes, it does so in the order of their commits. A write that
+  // adds 0 bytes may use the disk's reserve.
+  void Write(size_t added_bytes, storage::Database::Work work,
+             std::function<void(absl::Status)> done);
 
   template <typename T>
   void Read(std::function<absl::StatusOr<T>(storage::Connection&)> work, Done<T> done) {

@@ -69,12 +69,27 @@ inline std::string_view StateAfter(std::optional<ErrorKind> failure) {
   return failure == ErrorKind::kInterrupted ? "interrupted" : "failed";
 }
 
+// The bytes of the results or the error of an Outcome or an Answer.
+template <typename Ending>
+size_t ResultBytes(const Ending& ending) {
+  const std::optional<Failure>& failure = ending.failure;
+  if (!failure) return ending.packed_results.size();
+  return failure->message.size() + failure->traceback.size() + failure->packed_value.size();
+}
+
 struct JobRecord {
   ScriptInfo info;
   uint32_t runs = 1;
   // Once it has ended.
   std::optional<Outcome> outcome = {};
   WallClock::time_point ended = {};
+};
+
+// An earlier version of a service that still has calls.
+struct Draining {
+  std::string id;
+  uint64_t version = 0;
+  uint64_t calls = 0;
 };
 
 struct ServiceInfo {
@@ -88,6 +103,7 @@ struct ServiceInfo {
   CallCounts counts;
   uint64_t restarts = 0;
   std::optional<Failure> last_error;
+  std::vector<Draining> draining;
 };
 
 inline absl::Status ShuttingDown() { return absl::UnavailableError("the daemon is shutting down"); }

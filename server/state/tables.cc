@@ -1,5 +1,6 @@
 #include "server/state/tables.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace luad::server::tables {
@@ -11,6 +12,7 @@ using storage::Rows;
 
 // Keeps one commit short, since other writes wait for it.
 constexpr int64_t kRemovalsAtOnce = 32;
+constexpr int64_t kRemovedBytesAtOnce = 16 * kMiB;
 
 // The columns that ReadInfo reads.
 #define LUAD_JOB_INFO                                                                  \
@@ -118,14 +120,52 @@ JobRecord ReadInfo(const Rows& row) {
   return job;
 }
 
-// `jobs` gives a namespace and an id.
-void RemoveJobs(Connection& db, Rows jobs) {
+int64_t KeptEventBytes(Connection& db, const Key& owner) {
+  return db.QueryInteger(
+      "SELECT logs.position - events.position + length(payload) FROM logs JOIN events "
+      "USING (namespace, owner) WHERE namespace = ? AND owner = ? ORDER BY events.number LIMIT 1",
+      {owner.name_space, owner.name});
+}
+
+// The count and the bytes of the jobs that have ended in a namespace, up to the newest that is
+// kept.
+struct Totals {
+  int64_t jobs = 0;
+  int64_t bytes = 0;
+};
+
+Totals ReadTotals(Connection& db, const std::string& name_space) {
+  Rows newest = db.Query(
+      "SELECT end_number, position + bytes FROM jobs WHERE namespace = ? AND ended IS NOT NULL "
+      "ORDER BY end_number DESC LIMIT 1",
+      {name_space});
+  return newest.Next() ? Totals{newest.Integer(0), newest.Integer(1)} : Totals{};
+}
+
+// Takes from `jobs`, which gives a namespace, an id and bytes, for as long as `due` holds of the
+// row. True if it has left some for another commit.
+template <typename Due>
+bool RemoveJobs(Connection& db, Rows jobs, const Due& due) {
   std::vector<Key> keys;
-  while (jobs.Next()) keys.push_back({StringAt(jobs, 0), StringAt(jobs, 1)});
+  int64_t bytes = 0;
+  bool more = false;
+  while (jobs.Next() && due(jobs)) {
+    more = std::ssize(keys) == kRemovalsAtOnce || bytes >= kRemovedBytesAtOnce;
+    if (more) break;
+    keys.push_back({StringAt(jobs, 0), StringAt(jobs, 1)});
+    bytes += jobs.Integer(2);
+  }
   for (const Key& key : keys) RemoveJob(db, key);
+  return more;
 }
 
 }  // namespace
+
+size_t SourceBytes(const ScriptSpec& spec) {
+  size_t bytes = kRowBytes + spec.source.size() + spec.packed_args.size();
+  for (const ModuleSource& module : spec.modules) bytes += kRowBytes + module.source.size();
+  return bytes;
+}
 
 void AppendEvents(Connection& db, const Key& owner, uint64_t skipped,
                   const std::deque<Event>& events, size_t kept_bytes) {
@@ -229,18 +269,17 @@ void ForgetSource(Connection& db, const Key& owner) {
   db.Execute("DELETE FROM modules WHERE namespace = ? AND owner = ?", key);
 }
 
-void FinishJob(Connection& db, const Key& job, const JobRecord& record, size_t kept_jobs) {
+void FinishJob(Connection& db, const Key& job, const JobRecord& record) {
   const Outcome& outcome = *record.outcome;
   const std::optional<Failure>& failure = outcome.failure;
   const std::optional<Progress>& progress = record.info.progress;
-  const int64_t end_number =
-      1 +
-      db.QueryInteger("SELECT max(end_number) FROM jobs WHERE namespace = ? AND ended IS NOT NULL",
-                      {job.name_space});
+  const Totals before = ReadTotals(db, job.name_space);
+  const int64_t bytes = Number(ResultBytes(outcome)) + KeptEventBytes(db, job);
   db.Execute(
-      "UPDATE jobs SET runs = ?, ended = ?, end_number = ?, error_kind = ?, cpu = ?, elapsed = ?, "
-      "peak_memory = ?, progress_done = ?, progress_total = ? WHERE namespace = ? AND id = ?",
-      {int64_t{record.runs}, Nanoseconds(record.ended), end_number,
+      "UPDATE jobs SET runs = ?, ended = ?, end_number = ?, bytes = ?, position = ?, "
+      "error_kind = ?, cpu = ?, elapsed = ?, peak_memory = ?, progress_done = ?, "
+      "progress_total = ? WHERE namespace = ? AND id = ?",
+      {int64_t{record.runs}, Nanoseconds(record.ended), before.jobs + 1, bytes, before.bytes,
        failure ? Parameter(ErrorKindName(failure->kind)) : Parameter(), outcome.usage.cpu.count(),
        outcome.usage.elapsed.count(), Number(outcome.usage.peak_memory_bytes),
        progress ? Parameter(progress->done) : Parameter(),
@@ -251,10 +290,29 @@ void FinishJob(Connection& db, const Key& job, const JobRecord& record, size_t k
              {job.name_space, job.name, Blob{failure ? error.packed_value : outcome.packed_results},
               Blob{error.message}, Blob{error.traceback}});
   ForgetSource(db, job);
-  RemoveJobs(db,
-             db.Query("SELECT namespace, id FROM jobs WHERE namespace = ? AND ended IS NOT NULL "
-                      "AND end_number <= ? ORDER BY end_number LIMIT ?",
-                      {job.name_space, end_number - Number(kept_jobs), kRemovalsAtOnce}));
+}
+
+bool TrimJobs(Connection& db, const std::string& name_space, const KeepLimits& limits) {
+  const Totals totals = ReadTotals(db, name_space);
+  return RemoveJobs(
+      db,
+      db.Query("SELECT namespace, id, bytes, end_number, position FROM jobs "
+               "WHERE namespace = ? AND ended IS NOT NULL ORDER BY end_number",
+               {name_space}),
+      [&](const Rows& job) {
+        const int64_t newer = totals.jobs - job.Integer(3);
+        return std::cmp_greater_equal(newer, limits.jobs) ||
+               (newer > 0 && std::cmp_greater(totals.bytes - job.Integer(4), limits.jobs_bytes));
+      });
+}
+
+bool TrimJobs(Connection& db, const KeepLimits& limits) {
+  std::vector<std::string> name_spaces;
+  for (Rows rows = db.Query("SELECT DISTINCT namespace FROM jobs"); rows.Next();) {
+    name_spaces.push_back(StringAt(rows, 0));
+  }
+  return std::ranges::any_of(
+      name_spaces, [&](const std::string& name_space) { return TrimJobs(db, name_space, limits); });
 }
 
 void RemoveJob(Connection& db, const Key& job) {
@@ -263,8 +321,10 @@ void RemoveJob(Connection& db, const Key& job) {
 }
 
 std::optional<WallClock::time_point> RemoveOldJobs(Connection& db, WallClock::time_point time) {
-  RemoveJobs(db, db.Query("SELECT namespace, id FROM jobs WHERE ended < ? ORDER BY ended LIMIT ?",
-                          {Nanoseconds(time), kRemovalsAtOnce}));
+  RemoveJobs(db,
+             db.Query("SELECT namespace, id, bytes FROM jobs WHERE ended < ? ORDER BY ended",
+                      {Nanoseconds(time)}),
+             [](const Rows&) { return true; });
   Rows oldest = db.Query("SELECT ended FROM jobs WHERE ended IS NOT NULL ORDER BY ended LIMIT 1");
   if (!oldest.Next()) return std::nullopt;
   return TimeAt(oldest, 0);

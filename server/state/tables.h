@@ -9,12 +9,18 @@
 #include <string>
 #include <vector>
 
+#include "server/limits.h"
 #include "server/state/records.h"
 #include "storage/connection.h"
 
 namespace luad::server::tables {
 
 using storage::Connection;
+
+// About how much a row adds besides its large columns. Above 0, so that it cannot use the reserve.
+inline constexpr size_t kRowBytes = 256;
+// The same for what PutService and AddJob store of a script.
+size_t SourceBytes(const ScriptSpec& spec);
 
 // Logs. Each is made and removed with its job or service.
 
@@ -55,8 +61,11 @@ struct UnfinishedJob {
 void AddJob(Connection& db, const Key& job, const ScriptInfo& info, const ScriptSpec* restart);
 void CountRuns(Connection& db, const Key& job, uint32_t runs);
 void ForgetSource(Connection& db, const Key& owner);
-// Also removes jobs of its namespace that are no longer among the last `kept_jobs` to end.
-void FinishJob(Connection& db, const Key& job, const JobRecord& record, size_t kept_jobs);
+void FinishJob(Connection& db, const Key& job, const JobRecord& record);
+// Removes some of the oldest finished jobs of a namespace, or of each, that has too many or too
+// large ones. Size alone never removes the newest. True if more must go.
+bool TrimJobs(Connection& db, const std::string& name_space, const KeepLimits& limits);
+bool TrimJobs(Connection& db, const KeepLimits& limits);
 void RemoveJob(Connection& db, const Key& job);
 // Removes some of the jobs that ended before `time`. Returns when the oldest of the rest ended.
 std::optional<WallClock::time_point> RemoveOldJobs(Connection& db, WallClock::time_point time);

@@ -19,6 +19,8 @@ CREATE TABLE jobs (
   -- The rest is NULL until the job has ended.
   ended INTEGER,
   end_number INTEGER,  -- Counts the jobs of the namespace as they end.
+  bytes INTEGER,       -- Of its outcome and its events.
+  position INTEGER,    -- The sum of `bytes` over the jobs of the namespace that ended before it.
   error_kind TEXT,     -- Stays NULL if it succeeded.
   cpu INTEGER,
   elapsed INTEGER,

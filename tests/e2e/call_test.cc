@@ -17,7 +17,7 @@ using testing::HasSubstr;
 
 constexpr const char* kService = R"(
   local version, waiting, made = ... or 1, 0, 0
-  local gate = channel.new()
+  local gate, mebibyte = channel.new(), ("x"):rep(1 << 20)
   return {
     add = function(a, b) return a + b end,
     version = function(n) if n % 16 == 0 then task.sleep(0.002) end return version, n end,
@@ -27,6 +27,7 @@ constexpr const char* kService = R"(
     size = function(s) task.sleep(0.01) return #s end,
     wait = function() waiting = waiting + 1 gate:recv() end,
     make_later = function(bytes) gate:recv() return ("x"):rep(bytes) end,
+    nap = function() task.sleep(0.3) return mebibyte end,
     open = function() gate:close() return waiting end,
     hang = function()
       local _ <close> = setmetatable({}, {__close = function() channel.open("fate"):send(1) end})
@@ -135,6 +136,17 @@ TEST_F(Calls, CallsMayWaitForLaterCallsOfTheirStream) {
   stream.EndWrites();
   EXPECT_TRUE(Is(Answers(stream, 3001)[0], R"({"results": [3000]})"));
   EXPECT_EQ(stream.Finish(), absl::OkStatus());
+}
+
+TEST_F(Calls, SlowCallsWithLargeAnswersLoseNone) {
+  constexpr int kCalls = 600;
+  RpcCall stream = api_.Open("CallStream");
+  Send(stream, CallOf("s", "nap", R"({"packed": true})"), kCalls);
+  for (int answered = 0; answered < kCalls;) {
+    const auto batch = Next<v1::CallStreamResponse>(stream);
+    answered += batch.answers_size();
+    for (const auto& answer : batch.answers()) ASSERT_EQ(answer.error().message(), "");
+  }
 }
 
 TEST_F(Calls, ABatchPastEveryLimitOfTheServiceIsFedToItInParts) {

@@ -219,5 +219,17 @@ TEST(Allocator, EveryLibrarysMallocIsMimallocs) {
 }
 #endif
 
+TEST(Daemon, ServesThoughItCannotWriteItsAddresses) {
+  const TempDir dir;
+  fs::create_directory(dir.path() / "addresses.new");
+  const std::string address = "unix:" + (dir.path() / "socket").string();
+  Process luad(LuadIn(dir.path(), address), {.env = {{"LUAD_TOKEN", "0123456789abcdef0123"}}});
+  luad.WaitForErr("listening on ");
+  EXPECT_THAT(luad.Err(), HasSubstr("cannot write"));
+  EXPECT_EQ(EvalAs(address, "Bearer 0123456789abcdef0123"), absl::OkStatus());
+  luad.Signal(SIGTERM);
+  EXPECT_EQ(luad.Wait().status, 0);
+}
+
 }  // namespace
 }  // namespace luad::test

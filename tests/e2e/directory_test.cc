@@ -101,7 +101,36 @@ TEST(Inspect, GroupsTheTasksOfABusyJob) {
   EXPECT_TRUE(reply.groups(1).tasks().at(0).has_waited());
 
   Must(api.Cancel(id));
-  EXPECT_TRUE(Fails(api.Inspect(id), Code::kNotFound, id));
+  EXPECT_TRUE(Fails(api.Inspect(id), Code::kNotFound, id + "' has ended (cancelled)"));
+}
+
+TEST(Inspect, PointsToVersionsThatStillHaveCalls) {
+  const Api api;
+  const std::string source = R"(return {hang = function()
+    channel.open("running"):send(1) channel.open("go"):recv() end})";
+  const std::string old = api.Deploy("s", source).id();
+  RpcCall call = api.Start("Call", CallOf("s", "hang"));
+  api.AwaitSignal("running");
+  const std::string expected = R"({"version": 1, "callsInFlight": 1, "id": ")" + old + "\"}";
+  EXPECT_TRUE(Is(api.Deploy("s", source).draining().at(0), expected));
+  EXPECT_TRUE(Is(Must(api.Inspect("s")).draining().at(0), expected));
+  EXPECT_EQ(api.Logs(old), api.Logs("s"));
+  EXPECT_THAT(api.Luactl({"services"}).out, HasSubstr(old + " (1 call)"));
+  EXPECT_THAT(api.Luactl({"inspect", "s"}).out,
+              HasSubstr("Version 1 is draining, with 1 call: luactl inspect " + old));
+  for (const auto& command :
+       {api.Luactl({"services", "-o", "json"}), api.Luactl({"inspect", "s", "-o", "json"})}) {
+    EXPECT_THAT(command.out, HasSubstr(old + R"(","version":1,"calls_in_flight":1})"));
+  }
+
+  Require(api.Undeploy("s"));
+  EXPECT_TRUE(Fails(api.Inspect("s"), Code::kNotFound, "still has calls, as the script " + old));
+  EXPECT_TRUE(Fails(api.Start("Watch", About<v1::WatchRequest>(old)).Finish(), Code::kNotFound,
+                    "has no log"));
+  api.Signal("go");
+  Must(Await<v1::CallResponse>(std::move(call)));
+  EXPECT_TRUE(Eventually([&] { return api.List().scripts().empty(); }));
+  EXPECT_TRUE(api.Deploy("s", source).draining().empty());
 }
 
 TEST(Inspect, FindsAServiceByName) {

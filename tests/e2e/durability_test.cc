@@ -172,6 +172,70 @@ TEST(Durability, NothingAcknowledgedIsLostInRepeatedKills) {
   }
 }
 
+TEST(Durability, AStartThatFailsRunsNothing) {
+  Api api;
+  const std::string id = api.Submit("task.sleep(60)", kRestart);
+  api.Deploy("s", "return {}");
+  const std::string address = api.address();
+  api.Stop();
+  // Two spellings of one port: each is free when it is checked, and gRPC cannot have both.
+  const std::string same = "[::ffff:127.0.0.1]" + address.substr(address.find(':'));
+  const ProcessResult failed = RunProgram({LuadPath(), "--data-dir", api.data_dir(), "--plaintext",
+                                           "--listen", address, "--listen", same});
+  EXPECT_EQ(failed.status, 1);
+  EXPECT_THAT(failed.err, HasSubstr("cannot listen on"));
+  api.Restart();
+  EXPECT_EQ(Must(api.Get(id)).runs(), 2);
+  EXPECT_EQ(api.Logs("s"),
+            "[info] version 1 is deployed\n[info] starting version 1 with the daemon\n");
+}
+
+// Leaves room for small writes only.
+constexpr size_t kNearlyFullDisk = 4 * kMiB;
+constexpr const char* kLargeResult = "print('ran') return ('x'):rep(15 << 20)";
+
+TEST(FullDisk, ResultsThatWaitAreBoundedAndCanBeCancelled) {
+  Api api;
+  api.LimitFileSize(kNearlyFullDisk);
+  std::vector<std::string> ids;
+  for (int i = 0; i < 4; ++i) {
+    ids.push_back(api.Submit(kLargeResult));
+    api.process().WaitForErr(ids.back() + ", and will keep trying");
+  }
+  const v1::Job fifth = Must(api.Wait(api.Submit(kLargeResult)));
+  EXPECT_EQ(fifth.info().state(), "failed");
+  EXPECT_EQ(fifth.error().kind(), "value");
+  EXPECT_THAT(fifth.error().message(), testing::ContainsRegex("results .15.* could not be stored"));
+  EXPECT_EQ(api.Logs(fifth.info().id()), "ran\n");
+  EXPECT_EQ(api.List().scripts_size(), 4);
+  EXPECT_TRUE(Fails(api.Inspect(ids[0]), Code::kNotFound, "its end is not stored yet"));
+
+  for (int i = 0; i < 3; ++i) EXPECT_EQ(Must(api.Cancel(ids[i])), "failed");
+  api.LimitFileSize(SIZE_MAX);
+  EXPECT_EQ(Must(api.Wait(ids[3])).results().at(0).string_value().size(), 15 * kMiB);
+}
+
+TEST(FullDisk, AShutdownStoresASmallEndingUnlessTheJobCanStartAgain) {
+  Api api;
+  api.LimitFileSize(kNearlyFullDisk);
+  const std::string plain = api.Submit(kLargeResult);
+  const std::string again = api.Submit(kLargeResult, kRestart);
+  const std::string failed = api.Submit("error({('x'):rep(15 << 20)})");
+  const std::string loud = api.Submit("script.emit(('x'):rep(15 << 20)) return 7");
+  for (const auto& id : {plain, again, failed, loud}) {
+    EXPECT_TRUE(Eventually([&] { return !api.Inspect(id).ok(); }));
+  }
+  EXPECT_THAT(api.Stop().err, HasSubstr("count as unfinished: 1"));
+  api.Restart();
+  EXPECT_THAT(Must(api.Get(plain)).error().message(), HasSubstr("could not be stored"));
+  EXPECT_EQ(Must(api.Wait(again)).info().state(), "done");
+  EXPECT_EQ(Must(api.Get(failed)).error().kind(), "runtime");
+  EXPECT_THAT(Must(api.Get(failed)).error().message(), HasSubstr("the whole error"));
+  EXPECT_EQ(Must(api.Get(loud)).results().at(0).number_value(), 7);
+  EXPECT_EQ(api.Watch(loud).at(0).dropped().events(), 1);
+  EXPECT_THAT(api.Logs(loud), HasSubstr("last events could not be stored"));
+}
+
 TEST(FullDisk, ChangesAreRefusedAndWhatRunsIsUntouched) {
   Api api;
   api.Deploy("s", "return {get = function() print('called') return 1 end}");
@@ -205,7 +269,8 @@ TEST(FullDisk, JobsRunOnAndTheirEndsAreStoredWhenThereIsRoom) {
   api.LimitFileSize(kFullDisk);
   api.Signal("go");
   api.AwaitSignal("ended");
-  EXPECT_THAT(api.Cancel(cancelled).status().ToString(), HasSubstr("cannot be stored yet"));
+  EXPECT_THAT(api.Cancel(cancelled).status().ToString(),
+              HasSubstr("cannot be stored yet, so it may run again if the daemon stops first"));
   EXPECT_TRUE(Fails(api.Wait(id, R"({"timeout": "0.7s"})"), Code::kDeadlineExceeded, id));
 
   api.LimitFileSize(SIZE_MAX);

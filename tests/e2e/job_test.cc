@@ -178,6 +178,77 @@ TEST(Job, OnlyTheLastFewToEndAreKept) {
   EXPECT_EQ(api.Start("Watch", About<v1::WatchRequest>(ids[1])).Finish().code(), Code::kNotFound);
 }
 
+TEST(Job, TheOldestGoWhenTogetherTheyAreTooLarge) {
+  Api api({.flags = {"--keep-jobs-size", "1MiB"}});
+  const auto run = [&](const std::string& source) {
+    return Must(api.Wait(api.Submit(source))).info().id();
+  };
+  const auto only_left = [&](int count) {
+    return Eventually([&] { return api.List(R"({"all": true})").scripts_size() == count; });
+  };
+  // More than one commit removes.
+  for (int i = 0; i < 70; ++i) api.Submit("");
+  EXPECT_TRUE(Eventually([&] { return api.List().scripts().empty(); }));
+  const std::string returned = run("return ('x'):rep(400000)");
+  const std::string printed = run("print(('x'):rep(400000))");
+  EXPECT_TRUE(only_left(72));
+  const std::string raised = run("error({('x'):rep(400000)})");
+  EXPECT_TRUE(only_left(2));
+  EXPECT_FALSE(Kept(api, returned));
+  EXPECT_TRUE(Kept(api, printed));
+
+  api.Restart({.flags = {"--keep-jobs-size", "1KiB"}});
+  EXPECT_TRUE(only_left(1));
+  EXPECT_TRUE(Kept(api, raised));
+}
+
+TEST(Job, RunsInAVmOfItsOwn) {
+  const Api api;
+  // The scripts of one VM share the functions of the runtime's own Lua.
+  const std::string source = "return tostring(task.every)";
+  EXPECT_NE(Must(api.Wait(api.Submit(source))).results().at(0).string_value(),
+            api.Eval(source).results().at(0).string_value());
+}
+
+TEST(Job, LargePlainValuesKeepTheirPlaceInEveryReply) {
+  constexpr int kCount = 100'000;
+  const Api api;
+  const std::string table = "local t = {} for i = 1, 100000 do t[i] = i end ";
+  const auto size = [](const auto& reply) {
+    return reply.results().at(0).list_value().values_size();
+  };
+  const std::string id = api.Submit(table + "script.emit(t) print('after') return t");
+  EXPECT_EQ(size(Must(api.Wait(id))), kCount);
+  EXPECT_EQ(size(Must(api.Get(id))), kCount);
+  const auto events = api.Watch(id);
+  ASSERT_EQ(events.size(), 3);
+  EXPECT_EQ(events[0].emitted().value().list_value().values_size(), kCount);
+  EXPECT_EQ(events[1].output().text(), "after\n");
+  EXPECT_EQ(size(events[2].finished()), kCount);
+  EXPECT_EQ(size(api.Eval(table + "return t")), kCount);
+  EXPECT_EQ(size(api.Run(table + "return t").back().finished()), kCount);
+  api.Deploy("s", table + "return {get = function() return t end}");
+  EXPECT_EQ(size(Must(api.Call("s", "get"))), kCount);
+
+  RpcCall repl = api.Open("Repl");
+  v1::ReplRequest line;
+  for (const std::string& text : {table + "return t", std::string("1")}) {
+    line.set_line(text);
+    repl.Write(line.SerializeAsString());
+  }
+  repl.EndWrites();
+  const auto answers = Events<v1::ReplResponse>(std::move(repl));
+  EXPECT_EQ(size(answers.at(1).answer()), kCount);
+  EXPECT_TRUE(Is(answers.at(2).answer(), R"({"results": [1]})"));
+
+  // Clients that leave meanwhile must not keep the daemon from stopping.
+  for (int i = 0; i < 20; ++i) {
+    RpcCall left = api.Start(i % 2 == 0 ? "Get" : "Watch", About<v1::GetRequest>(id));
+    std::this_thread::sleep_for(2ms);
+    left.Cancel();
+  }
+}
+
 TEST(Job, OldOnesAreRemovedAlsoAcrossARestart) {
   Api api;
   std::string id;

@@ -8,6 +8,7 @@
 
 #include "common/utf8.h"
 #include "server/events/backlog.h"
+#include "server/handlers/call_window.h"
 #include "server/machine.h"
 #include "server/plain.h"
 #include "server/rpc/server.h"
@@ -181,7 +182,8 @@ TEST(RpcServer, ServesTwoWayStreams) {
           "inputType": "google.protobuf.Value", "outputType": "google.protobuf.Value"}]}]})"));
   const Route route = {file->service(0)->method(0), Access::kOpen,
                        [](Call& call) { return std::make_shared<Doubler>(call); }};
-  const auto server = RpcServer::Start({{"127.0.0.1:0"}, {route}, nullptr, kMiB}).value();
+  const auto server = RpcServer::Listen({{"127.0.0.1:0"}, {route}, nullptr, kMiB}).value();
+  server->Start();
   const std::string address = "127.0.0.1:" + std::to_string(server->ports().at(0));
 
   test::RpcCall call(address, "Doubler/Double", {});
@@ -199,6 +201,30 @@ TEST(RpcServer, ServesTwoWayStreams) {
 
   server->BeginShutdown();
   server->Stop(test::kPatience);
+}
+
+// The size of a window that has stayed full for `time`.
+size_t After(Duration time, CallWindow& window) {
+  for (; time > Duration::zero(); time -= CallWindow::kTick) window.OnTick(window.size());
+  return window.size();
+}
+
+TEST(CallWindow, OpensPastWhatIsSafeOnlyAfterASilence) {
+  using namespace std::chrono_literals;
+  CallWindow window;
+  EXPECT_EQ(window.size(), 16);
+  EXPECT_EQ(After(1s, window), 256);
+  EXPECT_EQ(After(1s, window), 512);
+
+  window.OnAnswers(1, 4 * kMiB);
+  EXPECT_EQ(window.size(), 4);
+  EXPECT_EQ(After(10s, window), 64);
+  window.OnAnswers(1, 100);
+  EXPECT_EQ(After(10s, window), 64);
+  EXPECT_EQ(After(70s, window), kStreamCalls);
+
+  window.OnAnswers(256, 25'600);
+  EXPECT_EQ(window.size(), kStreamCalls);
 }
 
 }  // namespace
