@@ -60,10 +60,12 @@ class SmallDisk : public ::testing::TestWithParam<Disk> {
     return kDiskBytes - std::min(used, kDiskBytes);
   }
 
-  // As another program would.
+  // As another program would. The database may give some back meanwhile.
   void TakeWhatIsFree() {
-    std::ofstream(folder_.Path("filler"), std::ios::app) << std::string(Free(), 'x');
-    EXPECT_EQ(Free(), 0);
+    EXPECT_TRUE(test::Eventually([this] {
+      std::ofstream(folder_.Path("filler"), std::ios::app) << std::string(Free(), 'x');
+      return Free() == 0;
+    }));
   }
 
   std::string Script(const std::string& source) {
