@@ -36,60 +36,64 @@ local function end_of_token(text, at)
   end
 end
 
----Splits the text into tokens, and the space and comments before each and after the last.
+---The first token after the position `last`, with its own first and last. Nothing at the end.
 ---@param text string
----@return string[] tokens
----@return string[] gaps
-local function split(text)
-  local tokens, gaps, taken = {}, {}, 0
-  local at = find(text, "%S", 1)
-  while at do
-    local last ---@type integer
-    if sub(text, at, at + 1) == "--" then
-      last = end_of_long_string(text, at + 2) or find(text, "[\r\n]", at) or #text
-    else
-      last = end_of_token(text, at)
-      gaps[#gaps + 1], tokens[#tokens + 1] = sub(text, taken + 1, at - 1), sub(text, at, last)
-      taken = last
+---@param last integer
+---@return string? token
+---@return integer first
+---@return integer last
+local function next_token(text, last)
+  while true do
+    local first = find(text, "%S", last + 1)
+    if not first then return nil, #text + 1, #text end
+    if sub(text, first, first + 1) ~= "--" then
+      last = end_of_token(text, first)
+      return sub(text, first, last), first, last
     end
-    at = find(text, "%S", last + 1)
+    last = end_of_long_string(text, first + 2) or find(text, "[\r\n]", first) or #text
   end
-  gaps[#gaps + 1] = sub(text, taken + 1)
-  return tokens, gaps
 end
 
----Makes an assignment of the declaration at `first`, unless it has a variable to close.
----@param tokens string[]
----@param first integer
-local function drop_local(tokens, first)
-  if tokens[first + 1] ~= "function" then
-    local last = first - 1
-    repeat
-      last = last + 2
-      if tokens[last + 1] == "<" then
-        if tokens[last + 2] == "close" then return end
-        last = last + 3
-      end
-    until tokens[last + 1] ~= ","
-    for i = first, last do
-      if tokens[i] == "<" then tokens[i], tokens[i + 1], tokens[i + 2] = "", "", "" end
+---What should stand for the `local` that ends at `taken` and its names, and where those end.
+---Nothing if the declaration must stay.
+---@param text string
+---@param taken integer
+---@return string?
+---@return integer?
+local function as_assignment(text, taken)
+  local token, _, last = next_token(text, taken)
+  if token == "function" then return ";", taken end
+  local parts = { ";" }
+  while token ~= "_ENV" do
+    parts[#parts + 1], taken = sub(text, taken + 1, last), last
+    token, _, last = next_token(text, last)
+    if token == "<" then
+      token, _, last = next_token(text, last)
+      if token == "close" then return end
+      _, _, taken = next_token(text, last)
+      token, _, last = next_token(text, taken)
     end
-    if tokens[last + 1] ~= "=" then tokens[last] = tokens[last] .. " = nil;" end
+    if token ~= "," then return concat(parts) .. (token == "=" and "" or " = nil;"), taken end
+    token, _, last = next_token(text, last)
   end
-  tokens[first] = ";"
 end
 
 ---@param line string It must compile.
 ---@return string
 return function(line)
   if not find(line, "local", 1, true) then return line end
-  local tokens, gaps = split(line)
-  local depth, parts = 0, {}
-  for i = 1, #tokens do
-    depth = depth + (NESTING[tokens[i]] or 0)
-    local declares = tokens[i] == "local" and tokens[i + 1] ~= "_ENV"
-    if declares and depth == 0 then drop_local(tokens, i) end
-    parts[i] = gaps[i] .. tokens[i]
+  local parts, taken, depth = {}, 0, 0
+  local token, first, last = next_token(line, 0)
+  while token do
+    depth = depth + (NESTING[token] or 0)
+    if depth == 0 and token == "local" then
+      local assignment, ends = as_assignment(line, last)
+      if ends then
+        parts[#parts + 1] = sub(line, taken + 1, first - 1) .. assignment
+        taken, last = ends, ends
+      end
+    end
+    token, first, last = next_token(line, last)
   end
-  return concat(parts) .. gaps[#gaps]
+  return concat(parts) .. sub(line, taken + 1)
 end

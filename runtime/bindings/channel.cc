@@ -10,6 +10,7 @@
 #include "runtime/vm/context.h"
 #include "runtime/vm/failure.h"
 #include "runtime/vm/instance.h"
+#include "runtime/vm/room.h"
 
 namespace luad {
 namespace {
@@ -124,6 +125,13 @@ class ReceivingWait : public ChannelWait {
       undelivered_ = channel->shared_from_this();
     }
     if (doomed) task().RaiseStop(L);
+    if (channel->named() && !HasRoomToUnpack(L, value.packed)) {
+      // Put back, it would stop every receiver that comes after.
+      undelivered_.reset();
+      return luaL_error(L,
+                        "a value from a named channel was dropped: it does not fit in what is "
+                        "left of the memory limit");
+    }
     Unpack(L, value, &kChannelCodec);
     undelivered_.reset();
     task().NoteProgress();

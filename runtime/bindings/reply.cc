@@ -7,8 +7,9 @@
 namespace luad {
 namespace {
 
-Answer TooLarge() {
-  return {{}, {}, {}, {{ErrorKind::kMemory, "the answer does not fit in the memory limit"}}};
+Answer TooLarge(size_t room_bytes) {
+  const std::string room = FormatBytes(room_bytes);
+  return {{}, {}, {}, {{ErrorKind::kMemory, "the answer does not fit in what is left of " + room}}};
 }
 
 }  // namespace
@@ -22,7 +23,7 @@ void Reply::Put(Answer answer) {
   // A script that is set aside looks at no limit, and its answers would pile up meanwhile.
   const bool counts = bytes > kNotWorthCounting;
   if (counts && account_.budget()->Refuses(bytes) != nullptr) {
-    answer = TooLarge();
+    answer = TooLarge(account_.budget()->limit());
   } else if (counts) {
     account_.Charge(bytes);
   }
@@ -55,9 +56,9 @@ bool ReplyWait::Withdraw(Cause /*cause*/) {
 
 void ReplyWait::RefuseIfTooLarge(lua_State* L, size_t most_bytes) {
   const std::optional<Failure>& failure = answer().failure;
-  if (!HasRoomToUnpack(L, failure ? failure->packed_value : answer().packed_results, most_bytes)) {
-    answer() = TooLarge();
-  }
+  const std::string& packed = failure ? failure->packed_value : answer().packed_results;
+  if (HasRoomToUnpack(L, packed, {.most_bytes = most_bytes, .freed_bytes = packed.size()})) return;
+  answer() = TooLarge(std::min(most_bytes, task().instance().script().budget()->limit()));
 }
 
 int ReplyWait::PushResults(lua_State* L) {

@@ -57,11 +57,10 @@ class EvalWait final : public ReplyWait {
  public:
   explicit EvalWait(Task& task) : ReplyWait(task) {}
 
-  // A child that is abandoned ends in its next turn.
   ~EvalWait() override {
     if (!started_.child) return;
     task().instance().Refund(started_.bytes);
-    task().instance().script().workers().Remove();
+    if (!abandoned_) task().instance().script().workers().Remove();
   }
 
   int Run(lua_State* L, const Child::Spec& spec) {
@@ -78,12 +77,14 @@ class EvalWait final : public ReplyWait {
 
  private:
   void Abandon() override {
+    abandoned_ = true;
+    started_.child->KeepCharge(task().instance(), started_.bytes);
     started_.script->Stop({ErrorKind::kCancelled, "the parent was cancelled"});
   }
 
   int Finish(lua_State* L) override {
     task().instance().HeedSharedCpu(L);
-    // Twice, since the estimate counts a repeated key each time.
+    // Twice, since a table that the child had once may arrive as several.
     RefuseIfTooLarge(L, 2 * std::min(memory_bytes_, SIZE_MAX / 2));
     if (!answer().failure) {
       lua_pushboolean(L, true);
@@ -100,6 +101,7 @@ class EvalWait final : public ReplyWait {
 
   Child::Started started_;
   size_t memory_bytes_ = 0;
+  bool abandoned_ = false;
 };
 
 int RaiseBadOption(lua_State* L, const char* expected) {

@@ -17,6 +17,15 @@ Child::Child(Instance& parent)
   vm_ = parent.children_vm();
 }
 
+Child::~Child() {
+  if (payer_) payer_->workers().Remove();
+}
+
+void Child::KeepCharge(const Instance& parent, size_t bytes) {
+  payer_ = parent.shared_script();
+  charge_.emplace(payer_->budget(), 0).Charge(bytes);
+}
+
 Child::Started Child::Start(Instance& parent, const Spec& spec) {
   auto child = std::make_shared<Child>(parent);
   std::string& packed_args = parent.scratch().packed;

@@ -29,6 +29,11 @@ class Child final : public Reply, public ScriptObserver, public Employer {
   static Started Start(Instance& parent, const Spec& spec);
 
   explicit Child(Instance& parent);
+  ~Child() override;
+
+  // For a child that outlives its parent's wait: for as long as it does, it holds `bytes` of the
+  // parent's memory and the place of a worker, which it takes over.
+  void KeepCharge(const Instance& parent, size_t bytes);
 
  private:
   static int Main(lua_State* L);
@@ -46,6 +51,8 @@ class Child final : public Reply, public ScriptObserver, public Employer {
 
   EvalCache& cache_;
   std::shared_ptr<Vm> vm_;
+  std::shared_ptr<RunningScript> payer_;
+  std::optional<Account> charge_;
   // One of these is set.
   std::shared_ptr<const EvalCache::Chunk> cached_;
   std::shared_ptr<EvalCache::Chunk> fresh_;

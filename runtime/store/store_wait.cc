@@ -7,6 +7,7 @@
 #include "runtime/codec/polled.h"
 #include "runtime/vm/context.h"
 #include "runtime/vm/failure.h"
+#include "runtime/vm/room.h"
 
 namespace luad {
 namespace {
@@ -60,6 +61,9 @@ std::shared_ptr<const std::string> TakePacked(Task& task) {
 }
 
 void PushStored(lua_State* L, std::string_view packed) {
+  if (!HasRoomToUnpack(L, packed, {.freed_bytes = packed.size()})) {
+    luaL_error(L, "store: the value does not fit in what is left of the memory limit");
+  }
   Value& value = Instance::Current(L).scratch();
   value.packed.clear();
   value.packed.reserve(packed.size());

@@ -87,7 +87,7 @@ class Census::Visitor final : private TaskWatcher {
       described.name +=
           fmt::format(" ({}{})", errand->IsFirst(task) ? "" : "from ", errand->Describe());
     }
-    if (&task == instance.aside_.task) {
+    if (instance.IsSetAside(task)) {
       described.state = instance.paused_  ? "waits for its output to be read"
                         : instance.held() ? "waits for garbage to be collected"
                                           : kRuns;

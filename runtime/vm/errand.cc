@@ -21,8 +21,13 @@ const std::shared_ptr<Allowance>& Errand::ShareCpu() {
   return shared_cpu_;
 }
 
-void Errand::Spend(Duration time, const Task& spender) {
-  if (cpu().Spend(time) || std::exchange(overrun_, true)) return;
+void Errand::Spend(Duration time, Task& spender) {
+  if (cpu().Spend(time)) {
+    const bool held_up = first_->must_stop() && !MayGoOnComputing();
+    if (held_up && spender.instance().IsSetAside(spender)) spender.Cancel();
+    return;
+  }
+  if (std::exchange(overrun_, true)) return;
   NoteFailure({ErrorKind::kCpu,
                fmt::format("{} passed its CPU limit of {}", noun(), FormatDuration(cpu().limit())),
                spender.instance().DescribeStack(spender)});

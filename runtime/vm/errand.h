@@ -27,8 +27,8 @@ class Errand : private TaskWatcher {
 
   // For other VMs to spend from.
   const std::shared_ptr<Allowance>& ShareCpu();
-  // Stops all of its tasks if that passes the limit.
-  void Spend(Duration time, const Task& spender);
+  // Stops all of its tasks if that passes the limit, or the spender if it holds up a Stop.
+  void Spend(Duration time, Task& spender);
 
   // The first failure is the one that counts.
   void NoteFailure(Failure failure);

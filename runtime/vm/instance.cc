@@ -200,9 +200,9 @@ Duration Instance::cpu_time() {
 }
 
 std::string Instance::DescribeStack(const Task& task) const {
-  lua_State* innermost = &task == aside_.task ? aside_.thread
-                         : task.wait()        ? task.wait()->thread()
-                                              : nullptr;
+  lua_State* innermost = IsSetAside(task) ? aside_.thread
+                         : task.wait()    ? task.wait()->thread()
+                                          : nullptr;
   return TaskTraceback(innermost, task.thread());
 }
 

@@ -149,6 +149,7 @@ class Instance final : public ListItem<>,
 
   // --- Tasks
 
+  [[nodiscard]] bool IsSetAside(const Task& task) const { return &task == aside_.task; }
   // The frames of a task, which may be running, waiting or set aside.
   [[nodiscard]] std::string DescribeStack(const Task& task) const;
 

@@ -10,8 +10,13 @@
 
 namespace luad {
 
-// Whether the running script can unpack `packed` and still work, and that takes `most_bytes` at
-// most. It may collect garbage first, and can raise, so `packed` must outlive a raise.
-bool HasRoomToUnpack(lua_State* L, std::string_view packed, size_t most_bytes = SIZE_MAX);
+struct Room {
+  size_t most_bytes = SIZE_MAX;  // That the value may take.
+  size_t freed_bytes = 0;        // That the script holds now, and will not once it has the value.
+};
+
+// Whether the running script can unpack `packed` and still work. It may collect garbage first, and
+// can raise, so `packed` must outlive a raise.
+bool HasRoomToUnpack(lua_State* L, std::string_view packed, Room room = {});
 
 }  // namespace luad

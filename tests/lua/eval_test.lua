@@ -92,6 +92,8 @@ check.test("a small rule cannot hand back a huge value", function()
   check.equal(kind_of(tree .. "return t", { cpu = 10, memory = 8 * MiB }), "memory")
   check.equal(kind_of(tree .. "error(t)", { cpu = 10, memory = 8 * MiB }), "memory")
   check.equal(kind_of(tree .. "return t", { cpu = 10, memory = 128 * MiB }), "memory")
+  local words = "local t = {} for i = 1, 32768 do t[i] = 'ok' end return t"
+  check.equal(#select(2, script.eval(words, { cpu = 10, memory = 900000 })), 32768)
   local rows = "local t = {} for i = 1, 4000 do t[i] = {id = i, name = 'x'} end return t"
   check.equal(#select(2, script.eval(rows, { cpu = 10, memory = MiB })), 4000)
 end)

@@ -38,6 +38,22 @@ TEST_F(ChildTest, EachCountsAsAWorkerWhileItRuns) {
               HasSubstr("reused\nruntime: script:4: too many workers"));
 }
 
+TEST_F(ChildTest, OneThatIsCancelledCountsUntilItHasEnded) {
+  EXPECT_THAT(Transcript(R"(
+    local big = ("x"):rep(1 << 20)
+    for _ = 1, 1000 do task.spawn(script.eval, "while true do end", {cpu = 60}) end
+    task.yield()
+    for _ = 1, 400 do
+      local child = task.spawn(script.eval, "", nil, big)
+      task.yield()
+      child:cancel()
+      task.yield()
+    end
+    error("nothing was counted"))",
+                         {.cpu = 100s, .memory_bytes = 16 * kMiB}),
+              HasSubstr("passed its memory limit of 16 MiB"));
+}
+
 TEST_F(ChildTest, ManyLeaveNothingBehind) {
   options.limits.eval_cache_bytes = 64 * kKiB;
   EXPECT_EQ(Transcript(R"(

@@ -80,6 +80,19 @@ TEST_F(LimitsTest, NothingSwallowsTheMemoryLimit) {
   }
 }
 
+TEST_F(LimitsTest, AValueTooLargeForItsReceiverDoesNotBlockANamedChannel) {
+  ASSERT_EQ(Transcript(R"(
+    local empty, many = {}, {}
+    for i = 1, 200000 do many[i] = empty end
+    channel.open("in"):send(many)
+    channel.open("in"):send("next"))"),
+            "");
+  EXPECT_EQ(Transcript("local c = channel.open('in') print(pcall(c.recv, c)) print(c:recv())",
+                       {.memory_bytes = 4 * kMiB}),
+            "false\ta value from a named channel was dropped: it does not fit in what is left of "
+            "the memory limit\nnext\n");
+}
+
 TEST_F(LimitsTest, AHandlerOfAFailedScriptStillHasTheHardLimit) {
   const auto run = Start(R"(
     local c, s = channel.new(1e9), ("x"):rep(1000)

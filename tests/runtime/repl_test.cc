@@ -56,6 +56,22 @@ TEST_F(ReplTest, AnOutermostLocalIsOneVariableFromTheStart) {
   EXPECT_EQ(Line("local a\n\nerror('here')"), "runtime: stdin:3: here");
 }
 
+TEST_F(ReplTest, ALongDeclarationTakesLittleMemory) {
+  Open({.cpu = 100s, .memory_bytes = 8 * kMiB});
+  std::string line = "local d = {";
+  for (int i = 0; i < 100'000; ++i) line += "1,";
+  EXPECT_EQ(Line(line + "} return #d"), "[100000]");
+}
+
+TEST_F(ReplTest, InterruptReachesATaskThatTheLineHasStarted) {
+  Open({.cpu = 1h});
+  repl->Run("task.spawn(function() print('busy') while true do end end):join()");
+  ASSERT_TRUE(run->WaitForOutput("busy"));
+  repl->Interrupt();
+  EXPECT_EQ(answers->NextText(), "cancelled: the line was interrupted");
+  EXPECT_EQ(Line("1"), "[1]");
+}
+
 TEST_F(ReplTest, InterruptAlsoStopsATaskThatHoldsTheLineUp) {
   Open({.cpu = 1h});
   EXPECT_EQ(Line(R"(t = task.spawn(function()

@@ -269,7 +269,7 @@ TEST_F(ServiceTest, AValueThatWouldNotFitIsRefused) {
     for _ = 1, 10 do assert(service.call("s", "count", {t[1][1], t[1][1], t[1][1], t[1][1]}) == 4) end)",
                        {.memory_bytes = 8 * kMiB}),
             "false\tthe arguments do not fit in what service 's' has left of its 4 MiB of memory\n"
-            "false\tthe answer does not fit in the memory limit\n");
+            "false\tthe answer does not fit in what is left of 8 MiB\n");
 }
 
 TEST_F(ServiceTest, ANeighboursHeapIsNotItsCpuTime) {
