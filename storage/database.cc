@@ -187,16 +187,16 @@ class SqliteDatabase final : public Database {
       absl::Status committed = log_.MakeRoom();
       if (committed.ok()) committed = Commit(taken);
       for (Request& request : taken) request.status.Update(committed);
-      if (std::exchange(ran_out_, false)) GiveBackRoom();
+      if (std::exchange(ran_out_, false)) GiveBackRoom(committed.ok());
       Finish(taken);
       log_.Trim();
     }
     log_.Stop();
   }
 
-  void GiveBackRoom() {
+  void GiveBackRoom(bool committed) {
     wary_until_ = std::chrono::steady_clock::now() + kWaryTime;
-    room_.Release(writer_);
+    if (!committed) room_.Release();
     log_.Shrink();
   }
 

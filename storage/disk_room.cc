@@ -65,6 +65,7 @@ uint64_t DiskRoom::Survey(uint64_t log_bytes) {
   spare_in_log_ = ample ? 0 : Excess(log_file_bytes(), log_bytes);
   spare_in_database_ = ample ? std::optional<uint64_t>(0) : std::nullopt;
   written_ = added_ = 0;
+  bytes_before_securing_.reset();
   return free_ + spare_in_log_;
 }
 
@@ -93,20 +94,17 @@ void DiskRoom::Secure(Connection& writer) {
   const uint64_t needed = DatabaseBytes(writer);
   const uint64_t held = FileBytes(database_file_);
   if (needed <= held) return;
-  // SQLite takes the database's length from its header, and ignores the rest of the file.
+  // SQLite reads nothing past the length in the database's header.
+  bytes_before_securing_ = held;
   const int error = Extend(database_file_, held, needed + kStepBytes - needed % kStepBytes);
   if (error != 0 && error != EOPNOTSUPP && error != EINVAL) writer.FailOnDisk(error);
 }
 
-void DiskRoom::Release(Connection& writer) const {
-  // The lock keeps the length from changing.
-  writer.Execute("BEGIN IMMEDIATE");
-  const uint64_t needed = DatabaseBytes(writer);
-  if (writer.TakeStatus().ok() && needed < FileBytes(database_file_)) {
-    std::ignore = ftruncate(database_file_, static_cast<off_t>(needed));
-  }
-  writer.Execute("ROLLBACK");
-  writer.TakeStatus().IgnoreError();
+// No further: a commit in the log may record the file's whole length, such as a crash has left it,
+// and a checkpoint takes a file much shorter than that for a corrupt one.
+void DiskRoom::Release() const {
+  if (!bytes_before_securing_) return;
+  std::ignore = ftruncate(database_file_, static_cast<off_t>(*bytes_before_securing_));
 }
 
 void DiskRoom::HoldLog(uint64_t spared) const {

@@ -43,7 +43,7 @@ class DiskRoom {
   void Secure(Connection& writer);
 
   // After one has failed: cuts off what Secure has added.
-  void Release(Connection& writer) const;
+  void Release() const;
   // Whether the log's file is longer than it stays on a full disk.
   [[nodiscard]] bool LogCanShrink() const { return log_file_bytes() > least_log_bytes(); }
   // Brings the log's file up to its least size, as far as it can while it leaves `spared` free.
@@ -66,6 +66,7 @@ class DiskRoom {
   std::optional<uint64_t> spare_in_database_;
   uint64_t written_ = 0;
   uint64_t added_ = 0;
+  std::optional<uint64_t> bytes_before_securing_;
 };
 
 }  // namespace luad::storage

@@ -6,6 +6,9 @@ namespace luad::storage {
 namespace {
 
 constexpr size_t kTurnBytes = kMiB;
+// A writer has separate turns for writes of this size. Otherwise its update of a shared counter
+// would wait for its own backlog, and everybody else's updates behind that.
+constexpr size_t kBulkBytes = 16 * kKiB;
 // Before every round.
 constexpr uint64_t kRetrySlot = 0;
 
@@ -20,11 +23,11 @@ size_t Footprint(const PendingWrite& write) {
 void WriteQueue::Push(Writes& writes) {
   while (!writes.empty()) {
     PendingWrite& write = writes.front();
-    Turn& turn = turns_[write.writer];
+    const size_t bytes = Footprint(write);
+    Turn& turn = turns_[{write.writer, bytes >= kBulkBytes}];
     if (turn.round < open_round_ || turn.bytes >= kTurnBytes) {
       turn = {.round = std::max(open_round_, turn.round + 1)};
     }
-    const size_t bytes = Footprint(write);
     turn.bytes += bytes;
     write.slot = 2 * turn.round + (bytes >= kTurnBytes ? 1 : 0);
     if (write.key.newest != nullptr) write.slot = std::max(write.slot, write.key.newest->slot);

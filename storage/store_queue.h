@@ -58,8 +58,9 @@ class WriteQueue {
 
   // Round N has the slots 2N for small writes and 2N + 1 for large ones. None is empty.
   std::map<uint64_t, Writes> slots_;
-  absl::flat_hash_map<Store::Writer, Turn> turns_;  // The last of each writer.
-  uint64_t open_round_ = 1;                         // The first that has not begun.
+  // The last of each writer, for bulk and for the rest.
+  absl::flat_hash_map<std::pair<Store::Writer, bool>, Turn> turns_;
+  uint64_t open_round_ = 1;  // The first that has not begun.
   size_t size_ = 0;
   size_t retry_writes_ = 0;  // How many of those put back the next batch takes.
 };

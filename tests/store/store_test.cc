@@ -339,6 +339,34 @@ TEST_F(StoreTest, ScriptsTakeTurnsAndKeysKeepTheirOrder) {
   EXPECT_EQ(Transcript("print(store.get('big7'), store.get('big8'))"), "last\t2097152\n");
 }
 
+TEST_F(StoreTest, ASmallWriteDoesNotWaitForItsScriptsLargeOnes) {
+  std::shared_ptr<testing::Run> run;
+  {
+    const StalledWriter stalled(*database);
+    run = Start(R"(
+      for i = 1, 8 do task.spawn(store.set, 'big' .. i, ('x'):rep(600000)) end
+      task.spawn(store.set, 'shared', 1)
+      task.yield()
+      print('queued'))");
+    EXPECT_TRUE(run->WaitForOutput("queued\n"));
+  }
+  EXPECT_EQ(run->transcript(), "queued\n");
+  EXPECT_LE(Number("SELECT id FROM store WHERE key = CAST('shared' AS BLOB)"), 3);
+}
+
+TEST_F(StoreTest, ThePaddingThatACrashLeavesIsNotCutFromUnderTheLog) {
+  options.store.reset();
+  database.reset();
+  std::filesystem::resize_file(folder.Path("luad.db"), 16 * kMiB);
+  Open({});
+  EXPECT_EQ(Transcript("store.set('small', 0)"), "");
+  const FullDisk full(4 * kMiB);
+  EXPECT_EQ(Transcript(R"(
+    print((pcall(store.set, 'big', ('x'):rep(6 << 20))))
+    for i = 1, 1500 do store.set('small', i) end)"),
+            "false\n");
+}
+
 TEST_F(StoreTest, WritesThatAreGivenUpStillCount) {
   Open({.queued_bytes = 16 * kMiB});
   const char* source = R"(
