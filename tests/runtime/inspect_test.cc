@@ -1,8 +1,6 @@
 // Looking at scripts from outside while they run.
 
 #include <future>
-#include <numeric>
-#include <thread>
 
 #include "tests/runtime/service_harness.h"
 
@@ -33,6 +31,14 @@ std::vector<std::string> Summary(const Inspection& inspection) {
   return lines;
 }
 
+// Looks again until a script that is still starting up matches, or has ended.
+std::vector<std::string> SettledSummary(
+    Run& run, const ::testing::Matcher<std::vector<std::string>>& expected) {
+  std::vector<std::string> lines;
+  while (!run.ended() && !expected.Matches(lines)) lines = Summary(Inspect(*run.script));
+  return lines;
+}
+
 TEST_F(InspectTest, GroupsEqualStacksOfABusyScript) {
   const auto run = Start(R"(local gate = channel.open("gate")
     for _ = 1, 30 do task.spawn(function() gate:recv() end) end
@@ -53,25 +59,21 @@ TEST_F(InspectTest, GroupsEqualStacksOfABusyScript) {
 }
 
 TEST_F(InspectTest, ShowsWorkers) {
-  const auto run = Start(R"(thread.spawn("print('busy') while true do end") task.sleep(60))");
-  ASSERT_TRUE(run->WaitForOutput("busy"));
-  EXPECT_THAT(
-      Summary(Inspect(*run->script)),
+  const auto run = Start(R"(thread.spawn("while true do end") task.sleep(60))");
+  const auto expected =
       UnorderedElementsAre("1: the main task of worker 1 runs | worker:1: in main chunk",
                            "1: task 2 waits for worker 1 | ",
-                           "1: the main task waits in task.sleep | script:1: in main chunk"));
+                           "1: the main task waits in task.sleep | script:1: in main chunk");
+  ASSERT_THAT(SettledSummary(*run, expected), expected);
   EXPECT_EQ(run->script->Status().value().workers, 1);
 }
 
 TEST_F(InspectTest, ShowsWhereAChildIs) {
   const auto run = Start("script.eval('\\nwhile true do end', {name = 'rule', cpu = 60})");
-  const std::string child = "1: the child of the main task runs | rule:2: in main chunk";
-  while (!run->ended() &&
-         !::testing::Value(Summary(Inspect(*run->script)), ::testing::Contains(child))) {
-  }
-  EXPECT_THAT(
-      Summary(Inspect(*run->script)),
-      ElementsAre(child, "1: the main task waits in script.eval | script:1: in main chunk"));
+  const auto expected =
+      ElementsAre("1: the child of the main task runs | rule:2: in main chunk",
+                  "1: the main task waits in script.eval | script:1: in main chunk");
+  EXPECT_THAT(SettledSummary(*run, expected), expected);
 }
 
 TEST_F(InspectTest, NamesTheCallsOfAService) {
