@@ -162,8 +162,6 @@ class SandboxedRuntime final : public Runtime {
   }
 
  private:
-  static constexpr const char* kShuttingDown = "the daemon is shutting down";
-
   // The script must then be given an instance. Each of a service's `workers` counts as a script.
   absl::StatusOr<std::shared_ptr<RunningScript>> Admit(ScriptSpec spec,
                                                        std::shared_ptr<ScriptObserver> observer,

@@ -220,11 +220,6 @@ void ReadOptions(lua_State* L, int index, bool whole, HttpWait& wait) {
   }
 }
 
-std::string_view CheckString(lua_State* L, int index) {
-  luaL_checktype(L, index, LUA_TSTRING);
-  return ToStringView(L, index);
-}
-
 int Request(lua_State* L) {
   HttpWait& wait = Begin(L);
   ReadOptions(L, 1, /*whole=*/true, wait);

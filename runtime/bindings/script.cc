@@ -153,11 +153,10 @@ void ReadOptions(lua_State* L, Child::Spec& spec) {
 }
 
 int Eval(lua_State* L) {
-  luaL_checktype(L, kSource, LUA_TSTRING);
   Instance& instance = Instance::Current(L);
   RunningScript& script = instance.script();
   Child::Spec spec = {
-      .source = ToStringView(L, kSource),
+      .source = CheckString(L, kSource),
       .limits = {.cpu = kDefaultChildCpu,
                  .memory_bytes = std::min(kDefaultChildMemory, script.spec().limits.memory_bytes)}};
   if (!lua_isnoneornil(L, kOptions)) ReadOptions(L, spec);
@@ -181,8 +180,7 @@ const std::string* FindSecret(const RunningScript& script, std::string_view name
 }
 
 int Secret(lua_State* L) {
-  luaL_checktype(L, 1, LUA_TSTRING);
-  const std::string* secret = FindSecret(Instance::Current(L).script(), ToStringView(L, 1));
+  const std::string* secret = FindSecret(Instance::Current(L).script(), CheckString(L, 1));
   if (secret == nullptr) {
     return luaL_error(L, "there is no secret named '%s'; the daemon takes them with --secret",
                       lua_tostring(L, 1));

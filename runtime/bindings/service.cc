@@ -55,8 +55,7 @@ class CallWait final : public ReplyWait {
     RefuseIfTooLarge(L);
     if (!answer().failure) return PushResults(L);
     Failure& failure = *answer().failure;
-    failure.traceback +=
-        fmt::format("{}service.call: in {}", failure.traceback.empty() ? "" : "\n", Target());
+    AddFrame(failure, "service.call: in " + Target());
     PushError(L, failure);
     return Task::RaiseFrom(L, failure.traceback);
   }
@@ -68,12 +67,12 @@ class CallWait final : public ReplyWait {
 };
 
 int Call(lua_State* L) {
-  luaL_checktype(L, 1, LUA_TSTRING);
-  luaL_checktype(L, 2, LUA_TSTRING);
+  const std::string_view service = CheckString(L, 1);
+  const std::string_view function = CheckString(L, 2);
   Instance& instance = Instance::Current(L);
   if (!PackList(L, 3, "argument", instance.value_limits(), instance.scratch())) return RaiseHere(L);
   lua_settop(L, 2);
-  return instance.task().Begin<CallWait>(L, ToStringView(L, 1), ToStringView(L, 2)).Run(L);
+  return instance.task().Begin<CallWait>(L, service, function).Run(L);
 }
 
 constexpr luaL_Reg kFunctions[] = {{"call", Call}, {}};

@@ -3,6 +3,7 @@
 #include "runtime/store/scan.h"
 #include "runtime/store/store_wait.h"
 #include "runtime/store/update.h"
+#include "runtime/vm/failure.h"
 
 namespace luad {
 namespace {
@@ -62,20 +63,20 @@ class WriteWait final : public StoreWait {
   }
 };
 
-int Get(lua_State* L) { return StoreWait::Begin<GetWait>(L, CheckKey(L, 1)).Run(L); }
+int Get(lua_State* L) { return StoreWait::Begin<GetWait>(L, CheckString(L, 1)).Run(L); }
 
 int Set(lua_State* L) {
-  const std::string_view key = CheckKey(L, 1);
+  const std::string_view key = CheckString(L, 1);
   luaL_argcheck(L, !lua_isnoneornil(L, 2), 2, "nil cannot be stored; use store.delete");
   const Duration ttl = OptTtl(L, 3).value_or(kForever);
   PackForStore(L, 2);
   return StoreWait::Begin<WriteWait>(L, key).Set(L, ttl);
 }
 
-int Delete(lua_State* L) { return StoreWait::Begin<WriteWait>(L, CheckKey(L, 1)).Delete(L); }
+int Delete(lua_State* L) { return StoreWait::Begin<WriteWait>(L, CheckString(L, 1)).Delete(L); }
 
 int AwaitValue(lua_State* L) {
-  const std::string_view key = CheckKey(L, 1);
+  const std::string_view key = CheckString(L, 1);
   const Duration timeout = OptTimeout(L, 2);
   return StoreWait::Begin<ValueWait>(L, key).Run(L, timeout);
 }

@@ -79,8 +79,7 @@ class CrewWait final : public Wait {
     PushError(L, failure);
     if (crew_->purpose() == Purpose::kMap) {
       const auto item = static_cast<lua_Integer>(error.input) + 1;
-      failure.traceback +=
-          fmt::format("{}thread.map: in item {}", failure.traceback.empty() ? "" : "\n", item);
+      AddFrame(failure, fmt::format("thread.map: in item {}", item));
       if (lua_type(L, -1) == LUA_TSTRING) {
         lua_pushfstring(L, "thread.map: item %I: ", item);
         lua_insert(L, -2);

@@ -7,6 +7,7 @@
 #include "runtime/service/caller.h"
 #include "runtime/service/running_call.h"
 #include "runtime/vm/context.h"
+#include "runtime/vm/failure.h"
 
 namespace luad {
 namespace {

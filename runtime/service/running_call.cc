@@ -9,11 +9,6 @@
 
 namespace luad {
 
-Failure TimeoutFailure(std::string_view noun, Duration timeout) {
-  return {ErrorKind::kTimeout,
-          fmt::format("{} passed its time limit of {}", noun, FormatDuration(timeout))};
-}
-
 void RunningCall::Start(Task& task, std::shared_ptr<Batch> batch, Request& request) {
   auto* call = new RunningCall(task, std::move(batch), request);
   call->batch_->running.push_back(*call);

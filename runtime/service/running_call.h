@@ -54,7 +54,4 @@ class RunningCall final : public Errand, public ListItem<RunningCall>, private T
   bool answered_ = false;
 };
 
-// How a call fails that has had `timeout`.
-Failure TimeoutFailure(std::string_view noun, Duration timeout);
-
 }  // namespace luad

@@ -74,7 +74,7 @@ int StoreScan(lua_State* L) {
     lua_settop(L, 0);
     lua_pushliteral(L, "");
   }
-  CheckKey(L, 1);
+  CheckString(L, 1);
   lua_settop(L, 1);
   lua_pushvalue(L, 1);
   lua_pushnil(L);

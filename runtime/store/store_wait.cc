@@ -32,11 +32,6 @@ class Charge {
 
 }  // namespace
 
-std::string_view CheckKey(lua_State* L, int index) {
-  luaL_checktype(L, index, LUA_TSTRING);
-  return ToStringView(L, index);
-}
-
 std::optional<Duration> OptTtl(lua_State* L, int index) {
   if (lua_isnoneornil(L, index)) return std::nullopt;
   const Duration ttl = CheckSeconds(L, index);

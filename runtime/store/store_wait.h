@@ -13,9 +13,6 @@
 
 namespace luad {
 
-// The string at `index`. Raises for anything else: 1 and 1.0 would be two keys.
-std::string_view CheckKey(lua_State* L, int index);
-
 // The seconds at `index`, or nothing for nil. Raises unless they are above zero.
 std::optional<Duration> OptTtl(lua_State* L, int index);
 

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "runtime/store/store_wait.h"
+#include "runtime/vm/failure.h"
 #include "runtime/vm/traceback.h"
 
 namespace luad {
@@ -131,7 +132,7 @@ int AfterAttempt(lua_State* L, int /*status*/, lua_KContext /*context*/) {
 }  // namespace
 
 int StoreUpdate(lua_State* L) {
-  const std::string_view key = CheckKey(L, kKey);
+  const std::string_view key = CheckString(L, kKey);
   luaL_checktype(L, kFunction, LUA_TFUNCTION);
   OptTtl(L, kTtl);
   StoreWait::Begin<UpdateWait>(L, key);

@@ -1,7 +1,6 @@
 #include "runtime/vm/errand.h"
 
-#include <fmt/format.h>
-
+#include "runtime/vm/failure.h"
 #include "runtime/vm/instance.h"
 
 namespace luad {
@@ -28,9 +27,9 @@ void Errand::Spend(Duration time, Task& spender) {
     return;
   }
   if (std::exchange(overrun_, true)) return;
-  NoteFailure({ErrorKind::kCpu,
-               fmt::format("{} passed its CPU limit of {}", noun(), FormatDuration(cpu().limit())),
-               spender.instance().DescribeStack(spender)});
+  Failure failure = CpuFailure(noun(), cpu().limit());
+  failure.traceback = spender.instance().DescribeStack(spender);
+  NoteFailure(std::move(failure));
   for (Task& task : tasks_) task.Cancel();
 }
 

@@ -41,6 +41,21 @@ std::string TaskName(const Task& task) {
   return worker == 0 ? name : fmt::format("{} of worker {}", name, worker);
 }
 
+Failure CpuFailure(std::string_view who, Duration limit) {
+  return {ErrorKind::kCpu,
+          fmt::format("{} passed its CPU limit of {}", who, FormatDuration(limit))};
+}
+
+Failure TimeoutFailure(std::string_view who, Duration limit) {
+  return {ErrorKind::kTimeout,
+          fmt::format("{} passed its time limit of {}", who, FormatDuration(limit))};
+}
+
+void AddFrame(Failure& failure, std::string_view frame) {
+  if (!failure.traceback.empty()) failure.traceback += '\n';
+  failure.traceback += frame;
+}
+
 size_t Footprint(const Failure& failure) {
   constexpr size_t kBookkeeping = 256;
   return kBookkeeping + failure.message.size() + failure.traceback.size() +

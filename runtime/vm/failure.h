@@ -20,6 +20,12 @@ inline std::string_view ToStringView(lua_State* L, int index) {
   return {bytes, size};
 }
 
+// The same for an argument. It raises for a number too: as keys, 1 and 1.0 would be two.
+inline std::string_view CheckString(lua_State* L, int index) {
+  luaL_checktype(L, index, LUA_TSTRING);
+  return ToStringView(L, index);
+}
+
 // The most text that one message, log line or piece of output holds.
 inline constexpr size_t kMaxTextBytes = 64 * kKiB;
 
@@ -31,6 +37,13 @@ int RaiseHere(lua_State* L);
 
 // "the main task", "task 3", "task 3 of worker 1".
 std::string TaskName(const Task& task);
+
+// For whatever has passed a limit: `who` is "the script" or "the call".
+Failure CpuFailure(std::string_view who, Duration limit);
+Failure TimeoutFailure(std::string_view who, Duration limit);
+
+// Adds a line to the end of the traceback.
+void AddFrame(Failure& failure, std::string_view frame);
 
 // About how much memory a failure takes, with what keeps track of it.
 size_t Footprint(const Failure& failure);

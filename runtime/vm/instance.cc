@@ -7,6 +7,7 @@
 #include "runtime/core/channel.h"
 #include "runtime/vm/context.h"
 #include "runtime/vm/errand.h"
+#include "runtime/vm/failure.h"
 #include "runtime/vm/traceback.h"
 
 namespace luad {
@@ -90,8 +91,7 @@ void Instance::CountCpu(Instant now) {
   if (!within_own && !script_->failed()) {
     FailScript(script_->CpuFailure());
   } else if (!within_lent && !aborting_) {
-    Fail({ErrorKind::kCpu,
-          "the call passed its CPU limit of " + FormatDuration(lent_cpu_->limit())});
+    Fail(CpuFailure("the call", lent_cpu_->limit()));
   }
 }
 

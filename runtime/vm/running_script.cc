@@ -115,6 +115,8 @@ void RunningScript::Finish() {
   if (outcome_.failure) {
     CompleteFailure(*outcome_.failure);
     outcome_.packed_results.clear();
+  } else if (lasting()) {
+    outcome_.packed_results = std::string("\x90");  // An empty array.
   }
   outcome_.usage = UsageSoFar();
   // The host may hold on to this object for long.
@@ -226,14 +228,12 @@ bool RunningScript::ChargeCpu(Duration used) {
   return cpu_.Spend(used);
 }
 
-Failure RunningScript::CpuFailure() const {
-  return {ErrorKind::kCpu, "the script passed its CPU limit of " + FormatDuration(cpu_.limit())};
-}
+Failure RunningScript::CpuFailure() const { return luad::CpuFailure("the script", cpu_.limit()); }
 
 Failure RunningScript::TimeoutFailure() const {
-  return {ErrorKind::kTimeout, (role_ == Role::kService ? "the service did not load within "
-                                                        : "the script passed its time limit of ") +
-                                   FormatDuration(spec_.limits.timeout)};
+  const Duration limit = spec_.limits.timeout;
+  if (role_ != Role::kService) return luad::TimeoutFailure("the script", limit);
+  return {ErrorKind::kTimeout, "the service did not load within " + FormatDuration(limit)};
 }
 
 void RunningScript::RemoveActivity() {

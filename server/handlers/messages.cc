@@ -128,7 +128,7 @@ Failure FailureFor(Abort why) {
     case Abort::kShutdown:
       break;
   }
-  return {ErrorKind::kInterrupted, "the daemon is shutting down"};
+  return {ErrorKind::kInterrupted, kShuttingDown};
 }
 
 absl::Status StatusFor(Abort why) {

@@ -118,8 +118,7 @@ class ReplHandler final : public HandlerOf<v1::ReplRequest, StreamingHandler<v1:
   }
 
   void Send(Outcome outcome) override {
-    repl_.reset();                                 // It holds this handler.
-    outcome.packed_results = std::string("\x90");  // No results: a REPL has no main chunk.
+    repl_.reset();  // It holds this handler.
     fault_.ok() ? StreamingHandler::Send(std::move(outcome)) : call().Finish(fault_);
   }
 

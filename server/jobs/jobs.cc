@@ -196,7 +196,7 @@ std::vector<const Place*> Jobs::Places(const std::string& name_space) const {
 
 void Jobs::Interrupt() {
   stopping_ = true;
-  const Failure failure = {ErrorKind::kInterrupted, std::string(ShuttingDown().message())};
+  const Failure failure = {ErrorKind::kInterrupted, kShuttingDown};
   for (const auto& [key, job] : live_) {
     if (job->script) job->script->Stop(failure);
   }

@@ -14,6 +14,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_join.h"
 #include "absl/synchronization/mutex.h"
+#include "luad/script.h"
 #include "server/rpc/grpc_call.h"
 #include "server/rpc/side_thread.h"
 
@@ -115,7 +116,7 @@ class GrpcServer final : public RpcServer, private CallOwner {
     active_.insert(&call);
     AwaitCall(call.method());
     if (call.method().route.access == Access::kOpen) return absl::OkStatus();
-    if (shutting_down()) return absl::UnavailableError("the daemon is shutting down");
+    if (shutting_down()) return absl::UnavailableError(kShuttingDown);
     return options_.authorize(authorization);
   }
 

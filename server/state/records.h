@@ -106,7 +106,7 @@ struct ServiceInfo {
   std::vector<Draining> draining;
 };
 
-inline absl::Status ShuttingDown() { return absl::UnavailableError("the daemon is shutting down"); }
+inline absl::Status ShuttingDown() { return absl::UnavailableError(kShuttingDown); }
 
 // The same error, with what it has caused put first.
 inline absl::Status Explain(const std::string& effect, const absl::Status& cause) {

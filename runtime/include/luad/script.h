@@ -15,6 +15,9 @@ namespace luad {
 
 inline constexpr std::string_view kDefaultNamespace = "default";
 
+// What a script is stopped with at a shutdown, and a new one refused with.
+inline constexpr const char* kShuttingDown = "the daemon is shutting down";
+
 struct ModuleSource {
   std::string name;  // What `require` is given.
   std::string file;  // For error messages. Empty: made from the name.
@@ -63,8 +66,7 @@ struct Usage {
 };
 
 struct Outcome {
-  std::string
-      packed_results;  // One MessagePack array; empty if the script failed, or is one that stays.
+  std::string packed_results;  // One MessagePack array; empty if the script failed.
   std::optional<Failure> failure;
   Usage usage;
 };
