@@ -5,6 +5,11 @@
 
 namespace luad {
 
+std::string NamespaceShare::Refusal(std::string_view limit) const {
+  return absl::StrCat("the limit of ", std::string(limit), " is reached; a namespace may take ",
+                      percent, "% of what others leave");
+}
+
 std::string FormatBytes(size_t bytes) {
   const auto in = [bytes](size_t unit) {
     return static_cast<double>(bytes) / static_cast<double>(unit);

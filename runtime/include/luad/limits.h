@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstddef>
 #include <string>
+#include <string_view>
 
 namespace luad {
 
@@ -26,6 +27,21 @@ struct ScriptLimits {
 struct ValueLimits {
   size_t bytes = 16 * kMiB;
   int depth = 128;
+};
+
+// How a limit that all namespaces draw on is divided. Each may hold only a part of what the others
+// leave, so however much one takes, the next finds room.
+struct NamespaceShare {
+  int percent = 90;
+
+  // The most that one namespace may hold. It is rounded up, so a small limit can be used in full.
+  [[nodiscard]] size_t Of(size_t limit, size_t held_by_others) const {
+    const size_t left = limit > held_by_others ? limit - held_by_others : 0;
+    return left / 100 * percent + (left % 100 * percent + 99) / 100;
+  }
+
+  // The refusal, for a `limit` like "12000 scripts at once".
+  [[nodiscard]] std::string Refusal(std::string_view limit) const;
 };
 
 // What holds for a runtime as a whole.
@@ -52,6 +68,8 @@ struct RuntimeLimits {
   size_t service_workers = 256;
   // Sources that script.eval has compiled, with their bytecode.
   size_t eval_cache_bytes = 32 * kMiB;
+  // Of the scripts, workers, parked waits and named channels.
+  NamespaceShare namespace_share;
 };
 
 inline constexpr size_t kNamedChannelCapacity = 1024;
