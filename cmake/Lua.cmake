@@ -13,9 +13,16 @@ endif()
 set(LUAD_LUA_ARCHIVE ${cache_home}/luad/${lua_release}.tar.gz
     CACHE FILEPATH "Lua's release archive; it is downloaded to this path if missing")
 
-# Unpack again only when the patch has changed, so that configuring does not cause a rebuild.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${lua_patch_dir}/lua.patch)
-file(SHA256 ${lua_patch_dir}/lua.patch patch_sha256)
+# The patches are applied in the order of their names.
+file(GLOB lua_patches CONFIGURE_DEPENDS ${lua_patch_dir}/*.patch)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${lua_patches})
+
+# Unpack again only when a patch has changed, so that configuring does not cause a rebuild.
+set(patch_sha256 "")
+foreach(patch IN LISTS lua_patches)
+  file(READ ${patch} patch_text)
+  string(SHA256 patch_sha256 "${patch_sha256}${patch_text}")
+endforeach()
 if(NOT EXISTS ${lua_dir}/patched-${patch_sha256})
   if(NOT EXISTS ${LUAD_LUA_ARCHIVE})
     execute_process(
@@ -29,17 +36,19 @@ if(NOT EXISTS ${lua_dir}/patched-${patch_sha256})
   file(REMOVE_RECURSE ${lua_dir})
   file(ARCHIVE_EXTRACT INPUT ${LUAD_LUA_ARCHIVE} DESTINATION ${PROJECT_BINARY_DIR} TOUCH)
   find_program(PATCH_PROGRAM patch REQUIRED)
-  execute_process(
-    COMMAND ${PATCH_PROGRAM} --quiet --fuzz=0 -p1 --input ${lua_patch_dir}/lua.patch
-    WORKING_DIRECTORY ${lua_dir}
-    COMMAND_ERROR_IS_FATAL ANY)
+  foreach(patch IN LISTS lua_patches)
+    execute_process(
+      COMMAND ${PATCH_PROGRAM} --quiet --fuzz=0 --no-backup-if-mismatch -p1 --input ${patch}
+      WORKING_DIRECTORY ${lua_dir}
+      COMMAND_ERROR_IS_FATAL ANY)
+  endforeach()
   file(TOUCH ${lua_dir}/patched-${patch_sha256})
 endif()
 
 file(GLOB lua_sources ${lua_dir}/src/*.c)
 list(FILTER lua_sources EXCLUDE REGEX "/luac?\\.c$")
 
-# The patch changes no header, so these serve for any Lua 5.4.
+# The patches change no header, so these serve for any Lua 5.4.
 add_library(luad_lua_headers INTERFACE)
 target_include_directories(luad_lua_headers SYSTEM INTERFACE ${lua_dir}/src)
 
