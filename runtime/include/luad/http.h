@@ -41,6 +41,8 @@ struct HttpLimits {
   // Connections that stay open for later requests, and for how long after the last.
   size_t kept_connections = 4'000;
   Duration keep_alive = std::chrono::seconds(30);
+  // Of the requests and the kept connections.
+  NamespaceShare namespace_share = {};
   // A request's body, and a response's both before and after decompression.
   size_t body_bytes = 16 * kMiB;
   // A request's URL with its headers, and a response's headers.
