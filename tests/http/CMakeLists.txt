@@ -2,8 +2,8 @@ find_package(CURL REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(ZLIB REQUIRED)
 
-add_library(luad_test_http_server STATIC certificates.cc http_server.cc)
-target_link_libraries(luad_test_http_server PUBLIC luad_options PRIVATE fmt::fmt OpenSSL::SSL)
+add_library(luad_test_http_server STATIC http_server.cc)
+target_link_libraries(luad_test_http_server PUBLIC luad_test_support PRIVATE fmt::fmt OpenSSL::SSL)
 target_compile_options(luad_test_http_server PRIVATE -O0)
 
 luad_test(http_tests

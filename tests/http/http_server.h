@@ -17,7 +17,7 @@
 #include <thread>
 #include <vector>
 
-#include "tests/http/certificates.h"
+#include "tests/support/certificates.h"
 
 struct bio_st;
 struct ssl_ctx_st;

@@ -33,7 +33,7 @@ class Daemon {
   Daemon(const Daemon&) = delete;
   Daemon& operator=(const Daemon&) = delete;
 
-  // The first address that it listens on.
+  // The first address that it listens on, as its `addresses` file has it: "tls://ADDR" under TLS.
   [[nodiscard]] const std::string& address() const { return address_; }
   // LUAD_TOKEN if the options set it; empty under --no-auth.
   [[nodiscard]] const std::string& token() const { return token_; }

@@ -1,4 +1,4 @@
-#include "tests/http/certificates.h"
+#include "tests/support/certificates.h"
 
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
@@ -7,12 +7,25 @@
 #include <stdexcept>
 
 namespace luad::test {
+namespace {
+
+// What `write` puts into a BIO.
+template <typename Write>
+std::string Written(Write write) {
+  const std::shared_ptr<BIO> memory(BIO_new(BIO_s_mem()), BIO_free);
+  write(memory.get());
+  char* bytes = nullptr;
+  const size_t size = BIO_get_mem_data(memory.get(), &bytes);
+  return {bytes, size};
+}
+
+}  // namespace
 
 Certificate::Certificate() : Certificate(nullptr, "", std::chrono::hours(1)) {}
 
 Certificate::Certificate(const Certificate* authority, const std::string& names,
                          std::chrono::seconds lifetime)
-    : key_(EVP_PKEY_Q_keygen(nullptr, nullptr, "ED25519"), EVP_PKEY_free),
+    : key_(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"), EVP_PKEY_free),
       x509_(X509_new(), X509_free) {
   constexpr long kDaySeconds = 86'400;
   const Certificate& issuer = authority != nullptr ? *authority : *this;
@@ -33,7 +46,7 @@ Certificate::Certificate(const Certificate* authority, const std::string& names,
           : X509V3_EXT_conf_nid(nullptr, nullptr, NID_basic_constraints, "critical,CA:TRUE"),
       X509_EXTENSION_free);
   if (!extension || X509_add_ext(x509(), extension.get(), -1) != 1 ||
-      X509_sign(x509(), issuer.key(), nullptr) == 0) {
+      X509_sign(x509(), issuer.key(), EVP_sha256()) == 0) {
     throw std::runtime_error("cannot make a certificate");
   }
 }
@@ -43,11 +56,18 @@ Certificate Certificate::Issue(const std::string& names, std::chrono::seconds li
 }
 
 std::string Certificate::Pem() const {
-  const std::shared_ptr<BIO> memory(BIO_new(BIO_s_mem()), BIO_free);
-  PEM_write_bio_X509(memory.get(), x509());
-  char* bytes = nullptr;
-  const size_t size = BIO_get_mem_data(memory.get(), &bytes);
-  return {bytes, size};
+  return Written([&](BIO* out) { PEM_write_bio_X509(out, x509()); });
+}
+
+std::string Certificate::Der() const {
+  return Written([&](BIO* out) { i2d_X509_bio(out, x509()); });
+}
+
+std::string Certificate::KeyPem(std::string password) const {
+  return Written([&](BIO* out) {
+    PEM_write_bio_PrivateKey(out, key(), password.empty() ? nullptr : EVP_aes_256_cbc(), nullptr, 0,
+                             nullptr, password.data());
+  });
 }
 
 }  // namespace luad::test
