@@ -15,12 +15,12 @@
 ---and whether the VM's turn on its thread is over.
 ---@alias luad.Run fun(script: luad.Script): boolean, boolean, integer, boolean
 ---Collects a little garbage, if that is worth it. Tells whether there is more.
----@alias luad.CollectIdle fun(): boolean
+---@alias luad.Collect fun(idle: boolean): boolean
 ---Gives the thread back to the host.
 ---@alias luad.EndTurn fun(busy: boolean)
 
----@type luad.Dispatch, luad.NextWoken, luad.Run, luad.CollectIdle, luad.EndTurn, integer
-local dispatch, next_woken, run, collect_idle, end_turn, slice = ...
+---@type luad.Dispatch, luad.NextWoken, luad.Run, luad.Collect, luad.EndTurn, integer
+local dispatch, next_woken, run, collect, end_turn, slice = ...
 
 ---@class luad.Queue
 ---@field first integer
@@ -71,7 +71,7 @@ while true do
   end
 
   if runnable_count == 0 then
-    end_turn(collect_idle())
+    end_turn(collect(true))
   else
     -- After a slice's worth of woken scripts a busy one has a turn, so nobody starves.
     local take_woken = woken.last > 0 and (busy.last == 0 or woken_streak < slice)
@@ -90,6 +90,9 @@ while true do
       repaid_at[script] = (from > credit and from or credit) + used * rivals
       if runnable then push(busy, script) end
     end
-    if turn_over then end_turn(true) end
+    if turn_over then
+      collect(false)
+      end_turn(true)
+    end
   end
 end

@@ -30,8 +30,9 @@ set(vm_sources
   bindings/channel.cc bindings/coroutine.cc bindings/task.cc bindings/task_group.cc
   bindings/task_lock.cc bindings/thread.cc
   vm/anchors.cc vm/census.cc vm/crew.cc vm/embedded.cc vm/errand.cc vm/failure.cc vm/heap.cc
-  vm/instance.cc vm/instance_host.cc vm/instance_lasting.cc vm/instance_limits.cc vm/room.cc
-  vm/running_script.cc vm/source.cc vm/task.cc vm/traceback.cc vm/unjoined.cc vm/vm.cc vm/wait.cc)
+  vm/instance.cc vm/instance_host.cc vm/instance_lasting.cc vm/instance_limits.cc
+  vm/instance_memory.cc vm/room.cc vm/running_script.cc
+  vm/source.cc vm/task.cc vm/traceback.cc vm/unjoined.cc vm/vm.cc vm/wait.cc)
 set(vm_libraries luad_options luad_core absl::flat_hash_set absl::random_random absl::strings)
 set_source_files_properties(vm/embedded.cc
   PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/embedded)
@@ -41,7 +42,7 @@ target_link_libraries(luad_codec PUBLIC luad_limits luad_lua luad_utf8 PRIVATE $
 
 # The sandboxed runtime, behind luad/runtime.h.
 add_library(luad_runtime STATIC
-  ${vm_sources} runtime.cc vm/ticks.cc
+  ${vm_sources} runtime.cc vm/recount.cc vm/ticks.cc
   bindings/output.cc bindings/reply.cc bindings/script.cc bindings/service.cc
   sandbox/base.cc sandbox/child.cc sandbox/eval_cache.cc sandbox/modules.cc sandbox/sandbox.cc
   sandbox/script_main.cc

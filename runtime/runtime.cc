@@ -152,6 +152,10 @@ class SandboxedRuntime final : public Runtime {
     return MakePort(*std::move(channel));
   }
 
+  [[nodiscard]] size_t memory_bytes() const override {
+    return context_.memory->used() + context_.overhead->used();
+  }
+
   void Shutdown() override {
     std::unique_lock lock(mutex_);
     shut_down_ = true;

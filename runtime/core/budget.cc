@@ -1,6 +1,5 @@
 #include "runtime/core/budget.h"
 
-#include <limits>
 #include <utility>
 
 namespace luad {
@@ -8,13 +7,10 @@ namespace {
 
 constexpr auto kRelaxed = std::memory_order_relaxed;
 
-// More than any machine has, and small enough that sums of limits cannot overflow.
-constexpr size_t kLargestLimit = std::numeric_limits<size_t>::max() / 8;
-
 }  // namespace
 
 Budget::Budget(size_t limit, std::shared_ptr<Budget> whole)
-    : limit_(std::min(limit, kLargestLimit)), whole_(std::move(whole)), threshold_(limit_) {
+    : limit_(std::min(limit, kNoLimit)), whole_(std::move(whole)), threshold_(limit_) {
   if (whole_) whole_->parts_.fetch_add(1, kRelaxed);
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstddef>
+#include <limits>
 #include <memory>
 
 namespace luad {
@@ -16,6 +17,9 @@ namespace luad {
 // for a large one.
 class Budget {
  public:
+  // More than any machine has, and small enough that sums of limits cannot overflow.
+  static constexpr size_t kNoLimit = std::numeric_limits<size_t>::max() / 8;
+
   explicit Budget(size_t limit, std::shared_ptr<Budget> whole = nullptr);
   ~Budget();
 

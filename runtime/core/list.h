@@ -26,4 +26,11 @@ typename L::pointer PopFront(L& list) {
   return front;
 }
 
+// The item after `item`, or null.
+template <typename L>
+typename L::pointer NextOf(L& list, typename L::reference item) {
+  const auto next = std::next(list.iterator_to(item));
+  return next == list.end() ? nullptr : &*next;
+}
+
 }  // namespace luad

@@ -5,12 +5,19 @@
 #include <memory>
 
 #include "runtime/vm/instance.h"
+#include "runtime/vm/recount.h"
 #include "runtime/vm/ticks.h"
 
 namespace luad {
 
 TickScope::TickScope(luad_Control& /*control*/) {}
 TickScope::~TickScope() = default;
+
+// A host's VM has no memory limit to judge.
+std::unique_ptr<Recount> Recount::Start(lua_State* /*scheduler*/, Heap& /*heap*/,
+                                        Heap::Owner& /*from*/, Heap::Owner& /*to*/) {
+  std::abort();
+}
 
 namespace stock {
 namespace {

@@ -12,6 +12,10 @@ struct luad_Control {
   int pending;
   lua_State* running;
   void (*poll)(lua_State* L);
+  int trapped;
+  unsigned long long cycles;
+  int times_steps;
+  long long collecting_ns;
   bool closing;  // lua_close is cancelling the tasks, from inside a finalizer.
 };
 
@@ -33,6 +37,8 @@ luad_Control* UsableControl(lua_State* L);
 #define luad_trap(L, instructions) ((void)(instructions))
 #define luad_raise(L, message) ::luad::stock::Raise(L, message)
 #define luad_yield(L, continuation) lua_yieldk(L, 0, 0, continuation)
+#define luad_collect(L, bytes) (luad_control(L)->cycles += lua_gc(L, LUA_GCSTEP, 0), size_t{0})
+#define luad_takedebt(L, least) ((void)(L), (void)(least), size_t{0})
 #define luad_poll(L) ((void)(L))
 #define luad_setrunning(L) ((void)(L))
 #define luad_interrupt(control) ((void)(control))

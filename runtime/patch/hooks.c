@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
+#include <time.h>
 
 #include "lua.h"
 
@@ -31,7 +32,7 @@ static void one_shot_hook(lua_State* L, lua_Debug* event) {
 }
 
 static void trap_hook(lua_State* L, lua_Debug* event) {
-  luad_control(L)->pending = 1;
+  luad_control(L)->pending = luad_control(L)->trapped = 1;
   one_shot_hook(L, event);
 }
 
@@ -75,6 +76,34 @@ int luad_yield(lua_State* L, lua_KFunction continuation) {
   frame->u.c.k = continuation;
   frame->u.c.ctx = 0;
   return -1;
+}
+
+static long long now_ns(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+long long luad_beginstep(lua_State* L) { return luad_control(L)->times_steps ? now_ns() : 0; }
+
+void luad_endstep(lua_State* L, long long began) {
+  struct luad_Control* control = luad_control(L);
+  if (control->times_steps) control->collecting_ns += now_ns() - began;
+  if (control->poll != NULL && G(L)->gcstate == GCSpause) control->cycles++;
+}
+
+size_t luad_collect(lua_State* L, size_t bytes) {
+  luad_control(L)->pending = 0;
+  luaE_setdebt(G(L), (l_mem)bytes);
+  luaC_step(L);
+  return luad_takedebt(L, 1);
+}
+
+size_t luad_takedebt(lua_State* L, size_t least) {
+  const l_mem debt = G(L)->GCdebt;
+  if (debt < (l_mem)least) return 0;
+  luaE_setdebt(G(L), 0);
+  return (size_t)debt;
 }
 
 void luad_clonetable(lua_State* L, int index) {

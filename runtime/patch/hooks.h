@@ -3,6 +3,7 @@
 #pragma once
 
 #include <signal.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct lua_State;
@@ -15,6 +16,13 @@ struct luad_Control {
   struct lua_State* volatile running;
   /* Called where Lua's state is consistent. It may switch C stacks, collect garbage and raise. */
   void (*poll)(struct lua_State* L);
+  /* The instructions of a luad_trap have run. */
+  int trapped;
+  /* The collector's cycles so far. */
+  unsigned long long cycles;
+  /* If `times_steps`, the time of the collector's steps is added here. */
+  int times_steps;
+  long long collecting_ns;
 };
 
 #define luad_control(L) (*(struct luad_Control**)lua_getextraspace(L))
@@ -59,7 +67,8 @@ extern unsigned long long luad_hashkey;
  * thread that runs the VM. */
 void luad_interrupt(struct luad_Control* control);
 
-/* Has `poll` called after `instructions` more of L, which is executing, but not by luad_poll. */
+/* Has `poll` called after `instructions` more of L, which is executing, but not by luad_poll. An
+ * interruption undoes it. */
 void luad_trap(struct lua_State* L, int instructions);
 
 /* Raises `message` past any message handler. Unlike lua_error, it may be called from `poll`. */
@@ -69,6 +78,18 @@ __attribute__((noreturn)) void luad_raise(struct lua_State* L, const char* messa
  * continuation. Where it can, it leaves by returning: after a longjmp, the processor mispredicts
  * every return up to the resumer. */
 int luad_yield(struct lua_State* L, int (*continuation)(struct lua_State*, int, intptr_t));
+
+/* Around each step of the collector. The second takes what the first gives. */
+long long luad_beginstep(struct lua_State* L);
+void luad_endstep(struct lua_State* L, long long began);
+
+/* A step of the collector for `bytes` of allocation, and its usual amount besides. It
+ * ends early on a request for `poll`. Gives the bytes that are still unpaid. */
+size_t luad_collect(struct lua_State* L, size_t bytes);
+
+/* Takes over the allocation that the collector has yet to work for, if that is `least` bytes or
+ * more, and gives it. Otherwise it falls to whoever allocates next. */
+size_t luad_takedebt(struct lua_State* L, size_t least);
 
 /* Pushes a shallow copy of the table at `index`, without its metatable. */
 void luad_clonetable(struct lua_State* L, int index);

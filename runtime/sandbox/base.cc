@@ -116,7 +116,7 @@ int CollectGarbage(lua_State* L) {
   } else if (option == "incremental" || option == "generational") {
     lua_pushliteral(L, "incremental");
   } else {
-    if (option == "collect") instance.Collect(L, Instance::Collector::kScript);
+    if (option == "collect") instance.Collect(L, Instance::Purpose::kScript);
     lua_pushinteger(L, 0);
   }
   return 1;

@@ -38,6 +38,8 @@ class Context {
 
   const RuntimeOptions options;
   const std::shared_ptr<Budget> memory;
+  // What no script answers for: the main VMs themselves, and garbage that has been written off.
+  const std::shared_ptr<Budget> overhead = std::make_shared<Budget>(Budget::kNoLimit);
   NamedChannels named_channels;
   Quota parked_waits;
   Quota workers;

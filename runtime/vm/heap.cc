@@ -9,6 +9,7 @@ namespace luad {
 namespace {
 
 constexpr size_t kLeastStep = 2 * kKiB;
+constexpr size_t kOrphansStep = 64 * kKiB;
 
 // Lua needs no more alignment than a pointer has.
 struct Tag {
@@ -20,8 +21,10 @@ struct Tag {
 Heap::Owner::Owner(std::shared_ptr<Budget> budget, size_t least_step)
     : Account(std::move(budget), least_step) {}
 
-Heap::Heap(luad_Control& control, std::shared_ptr<Budget> budget)
-    : control_(control), vm_owner_(std::move(budget), kLeastStep) {}
+Heap::Heap(luad_Control& control, std::shared_ptr<Budget> budget, std::shared_ptr<Budget> overhead)
+    : control_(control),
+      vm_owner_(std::move(budget), kLeastStep),
+      orphans_(std::move(overhead), kOrphansStep) {}
 
 Heap::Owner* Heap::NewOwner(std::shared_ptr<Budget> budget, bool brief) {
   // Each step touches the budgets that all cores share, and this one covers a whole environment.
@@ -32,15 +35,27 @@ Heap::Owner* Heap::NewOwner(std::shared_ptr<Budget> budget, bool brief) {
 void Heap::EndOwner(Owner* owner) {
   owner->Detach();
   owner->ended_ = true;
-  orphaned_bytes_ += owner->used();
+  orphans_.Charge(owner->used());
   if (owner->used() == 0) delete owner;
 }
 
 inline void Heap::Refund(Owner& owner, size_t bytes) {
   owner.Refund(bytes);
   if (!owner.ended_) return;
-  orphaned_bytes_ -= bytes;
+  orphans_.Refund(bytes);
   if (owner.used() == 0) delete &owner;
+}
+
+const Heap::Owner* Heap::OwnerOf(const void* block) {
+  return (static_cast<const Tag*>(block) - 1)->owner;
+}
+
+bool Heap::Move(const void* block, size_t size, const Owner& from, Owner& to) {
+  Owner*& owner = (static_cast<Tag*>(const_cast<void*>(block)) - 1)->owner;
+  if (owner != &from && !owner->ended_) return false;
+  Refund(*std::exchange(owner, &to), size + sizeof(Tag));
+  to.Charge(size + sizeof(Tag));
+  return true;
 }
 
 void* Heap::Allocate(void* heap, void* block, size_t old_size, size_t new_size) {
@@ -59,7 +74,7 @@ void* Heap::Allocate(void* heap, void* block, size_t old_size, size_t new_size) 
   if (after < sizeof(Tag)) return nullptr;  // It has overflowed.
   if (after > before) {
     const size_t growth = after - before;
-    if (owner.Covers(growth) && self.refused_by_ == nullptr && !owner.ended_) [[likely]] {
+    if (owner.Covers(growth) && !owner.ended_ && !self.veto_) [[likely]] {
       owner.Charge(growth);
     } else if (!self.Admit(owner, growth)) {
       return nullptr;
@@ -75,24 +90,21 @@ void* Heap::Allocate(void* heap, void* block, size_t old_size, size_t new_size) 
   return tag + 1;
 }
 
-void Heap::NoteRefusal(const Budget& budget, size_t growth) {
+void Heap::NoteRefusal(const Budget& budget) {
   refused_by_ = &budget;
-  refused_growth_ = growth;
   luad_interrupt(&control_);
 }
 
 [[gnu::noinline]] bool Heap::Admit(Owner& owner, size_t growth) {
   if (&owner != enforced_) {
     owner.Charge(growth);
-    if (owner.ended_) orphaned_bytes_ += growth;
+    if (owner.ended_) orphans_.Charge(growth);
     return true;
   }
-  if (const Budget* budget = owner.budget()->Refuses(growth)) {
-    NoteRefusal(*budget, growth);
+  if (const Budget* budget = veto_ && veto_() ? owner.budget() : owner.budget()->Refuses(growth)) {
+    NoteRefusal(*budget);
     return false;
   }
-  // After a refusal, Lua collects and asks once more. If that succeeds, nothing has failed.
-  if (growth == refused_growth_) refused_by_ = nullptr;
   owner.Charge(growth);
   if (owner.budget()->WantsCollection()) luad_interrupt(&control_);
   return true;

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <functional>
 #include <lua.hpp>
 #include <memory>
 #include <utility>
@@ -22,8 +23,11 @@ class Heap {
     bool ended_ = false;
   };
 
-  // The VM's own blocks count against `budget`, if there is one.
-  Heap(luad_Control& control, std::shared_ptr<Budget> budget);
+  // The VM's own blocks count against `budget`, if there is one, and orphans against `overhead`.
+  Heap(luad_Control& control, std::shared_ptr<Budget> budget, std::shared_ptr<Budget> overhead);
+
+  // See RuntimeOptions::refuse_allocation.
+  void SetVeto(std::function<bool()> veto) { veto_ = std::move(veto); }
 
   Account& vm_account() { return vm_owner_; }
 
@@ -35,6 +39,11 @@ class Heap {
   // The owner's blocks count against no budget from here on.
   void EndOwner(Owner* owner);
 
+  // For a Recount.
+  static const Owner* OwnerOf(const void* block);
+  // Moves a block of `size` bytes to `to`, and says so, if it is `from`'s or an orphan.
+  bool Move(const void* block, size_t size, const Owner& from, Owner& to);
+
   // New blocks go to `owner`, or to the VM itself if that is null. With `enforce`, passing its soft
   // limit interrupts the VM, and passing its hard limit is refused. Without it nothing is refused,
   // so that the runtime's own work never fails for a script.
@@ -43,14 +52,14 @@ class Heap {
     enforced_ = enforce ? owner : nullptr;
   }
 
-  // For memory outside Lua that passes the hard limit.
-  void NoteRefusal(const Budget& budget, size_t growth = 0);
+  // A refusal is final: the VM is interrupted, and the script fails.
+  void NoteRefusal(const Budget& budget);
 
-  // The budget that refused a block for good, or null. Clears it.
+  // The budget that refused a block, or null. Clears it.
   const Budget* TakeRefusal() { return std::exchange(refused_by_, nullptr); }
 
-  // What ended scripts have left behind.
-  [[nodiscard]] size_t orphaned_bytes() const { return orphaned_bytes_; }
+  // What ended scripts and recounts have left behind.
+  [[nodiscard]] size_t orphaned_bytes() const { return orphans_.used(); }
 
  private:
   bool Admit(Owner& owner, size_t growth);
@@ -61,8 +70,8 @@ class Heap {
   Owner* payer_ = &vm_owner_;
   Owner* enforced_ = nullptr;
   const Budget* refused_by_ = nullptr;
-  size_t refused_growth_ = 0;
-  size_t orphaned_bytes_ = 0;
+  Account orphans_;
+  std::function<bool()> veto_;
 };
 
 }  // namespace luad

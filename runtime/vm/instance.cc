@@ -48,35 +48,46 @@ Instance::After Instance::RunSlice(lua_State* scheduler, Instant& now) {
   if (lent_cpu_ && lent_cpu_->lapsed()) lent_cpu_.reset();
   metered_ = script_->lasting() && !lent_cpu_;
   Enter(scheduler);
+  SetCollectorShare();
   StartGrace(now);
-  if (cycles_owed_ > 0) PayCollection(scheduler);
+  if (next_to_stop_ != nullptr) StopMoreTasks();
+  if (collection_) PayCollection(scheduler);
+  if (debt_bytes_ > 0 && !aborting_) PayDebt(scheduler);
   vm_.heap().SetPayer(memory_, /*enforce=*/true);
   RunReadyTasks(scheduler);
   // A refusal that no task has met yet must not fall to the next script.
   FailIfRefused();
   task_ = host_task_;
   vm_.heap().SetPayer(nullptr, /*enforce=*/false);
+  TakeDebt(scheduler);
+  const bool wound_up = live_.empty() && WindUp(scheduler);
 
   now = Now();
   CountCpu(now);
   if (employer_) employer_->OnSliceEnd();
-  if (live_.empty()) {
+  if (wound_up) {
     End(scheduler);
     return After::kEnded;
   }
+  if (live_.empty()) return After::kRunnable;
   const bool idle = ready_.empty();
   if (idle && hopes_ == 0 && !held() && !aborting_ && !std::exchange(stuck_, true)) {
     script_->RemoveActivity();
   }
   if (idle) TrimScratch(nullptr);
   const bool owes_grace = aborting_ && !forced_ && !grace_timer_.armed();
-  scheduled_ = (!idle && !held()) || cycles_owed_ > 0 || owes_grace;
+  scheduled_ = (!idle && !held()) || has_chores() || owes_grace;
   return scheduled_ ? After::kRunnable : After::kWaiting;
 }
 
-Duration Instance::TakeCpu(Instant now, double share) {
-  Duration used = CpuTimeWithin(now - std::exchange(counted_to_, now));
-  if (share < 1) used = std::chrono::duration_cast<Duration>(used * share);
+Duration Instance::TakeCpu(Instant now) {
+  const Duration elapsed = now - std::exchange(counted_to_, now);
+  Duration used = CpuTimeWithin(elapsed);
+  const Duration collecting(std::exchange(vm_.collecting_ns, 0));
+  if (collecting > Duration::zero() && collector_share_ < 1) {
+    const double part = Seconds(collecting) / Seconds(std::max(elapsed, collecting));
+    used -= std::chrono::duration_cast<Duration>(used * part * (1 - collector_share_));
+  }
   cpu_ += used;
   return used;
 }
@@ -186,12 +197,13 @@ void Instance::TrimScratch(lua_State* L) {
 }
 
 void Instance::Checkpoint(lua_State* L) {
+  const bool trapped = std::exchange(vm_.trapped, 0) != 0;
   const bool collect =
       !FailIfRefused() && !script_->failed() && !forced_ && script_->budget()->WantsCollection();
   if (collect) script_->StartCollection();
   // Ticks do not start with the slice. Rounding to the nearest keeps slices at kSlice on average.
   if (collect || Now() - slice_start_ >= kSlice / 2) SetAside(L);
-  task_->RaiseIfStopped(L);
+  task_->RaiseIfStopped(L, trapped);
 }
 
 Duration Instance::cpu_time() {
@@ -218,6 +230,7 @@ void Instance::AddTask(Task& task) {
 
 void Instance::RemoveTask(Task& task) {
   EndStretch();
+  if (next_to_stop_ == &task) next_to_stop_ = NextOf(live_, task);
   task.ListItem<LiveTag>::unlink();
   task.ListItem<ErrandTag>::unlink();
   if (task.exposed_) exposed_threads_.erase(task.thread_);
@@ -236,12 +249,19 @@ void Instance::AwaitOutput(lua_State* L) {
 
 void Instance::ResumeOutput() { paused_ = false; }
 
+// What must be done after the last task, and may take many slices. True when it is.
+bool Instance::WindUp(lua_State* scheduler) {
+  if (collection_) DropCollection();
+  if (debt_bytes_ > 0) PayDebt(scheduler);
+  while (!resources_.empty() && Now() < slice_end()) PopFront(resources_)->Release();
+  return debt_bytes_ == 0 && resources_.empty();
+}
+
 void Instance::End(lua_State* scheduler) {
   if (std::optional<Failure> failure = aborting_ ? std::nullopt : unjoined_.TakeFirst()) {
     Fail(*std::move(failure));
   }
   LogUnjoined();
-  while (Resource* resource = PopFront(resources_)) resource->Release();
   deadline_timer_.Disarm();
   grace_timer_.Disarm();
   unjoined_timer_.Disarm();

@@ -15,15 +15,13 @@
 #include "runtime/core/stack.h"
 #include "runtime/core/value.h"
 #include "runtime/vm/anchors.h"
+#include "runtime/vm/recount.h"
 #include "runtime/vm/running_script.h"
 #include "runtime/vm/task.h"
 #include "runtime/vm/unjoined.h"
 #include "runtime/vm/vm.h"
 
 namespace luad {
-
-// A cycle that is under way may already have marked what is garbage by now.
-inline constexpr int kCyclesInFullCollection = 2;
 
 // Something outside Lua that a userdata holds. It is released when the instance ends, without
 // waiting for the collector.
@@ -177,10 +175,11 @@ class Instance final : public ListItem<>,
   void Refund(size_t bytes);
   // Has the limit looked at soon, if the budget asks for it.
   void CheckBudget();
-  // Who wants a collection. Unless that is the script, it pays only for its own part of the VM.
-  enum class Collector : uint8_t { kScript, kRuntime };
-  // Sets the instance aside until a full collection has been run in its slices. Can raise.
-  void Collect(lua_State* L, Collector collector);
+  // What a collection is for, in the order of how thorough it must be. The script pays for all of
+  // one that it asks for itself, and otherwise for its own part of the VM.
+  enum class Purpose : uint8_t { kLimit, kRoom, kScript };
+  // Sets the instance aside until its garbage counts against it no more. Can raise.
+  void Collect(lua_State* L, Purpose purpose);
   // Fails the script if the allocator has refused it, and says whether it did.
   bool FailIfRefused();
 
@@ -283,7 +282,11 @@ class Instance final : public ListItem<>,
     scheduled_ = true;
     vm_.Announce(*this);
   }
-  [[nodiscard]] bool held() const { return paused_ || collecting_ || cycles_owed_ > 0; }
+  [[nodiscard]] bool held() const { return paused_ || awaits_verdict_ || has_chores(); }
+  // Work of the runtime's that is done in the instance's slices, ahead of its tasks.
+  [[nodiscard]] bool has_chores() const {
+    return next_to_stop_ != nullptr || collection_ || (debt_bytes_ > 0 && !aborting_);
+  }
   // For a task that is woken by neither a message nor a hope.
   void Unstick();
   void Enter(lua_State* scheduler);
@@ -293,16 +296,36 @@ class Instance final : public ListItem<>,
   void AwaitOutput(lua_State* L);
   void TrimScratch(lua_State* L);
   void ReturnToHost();
+  bool WindUp(lua_State* scheduler);
   void End(lua_State* scheduler);
 
-  Duration TakeCpu(Instant now, double share = 1);
+  Duration TakeCpu(Instant now);
   void CountCpu(Instant now);
   void Meter(Task& task, Duration used);
   void CloseStretch();
 
-  void OweCollection(Collector collector);
+  // A search for the instance's garbage.
+  struct Collection {
+    Purpose purpose = Purpose::kLimit;
+    Heap::Owner* written_off = nullptr;  // When the recount is done.
+    std::unique_ptr<Recount> recount;
+    List<Resource, Resource> unchecked;
+    uint64_t until_cycle = 0;
+  };
+
+  [[nodiscard]] Instant slice_end() const { return slice_start_ + kSlice; }
+  void OweCollection(Purpose purpose);
   void PayCollection(lua_State* scheduler);
+  void StartRecount(lua_State* scheduler);
+  bool ContinueRecount();
+  void EndRecount();
   void DropCollection();
+  void TakeDebt(lua_State* scheduler);
+  void PayDebt(lua_State* scheduler);
+  void SetCollectorShare();
+
+  void StopTasks();
+  void StopMoreTasks();
   void StartGrace(Instant now);
   void FailScript(Failure failure);
   size_t DescribeWaits(std::vector<std::string>& lines) const;
@@ -319,7 +342,7 @@ class Instance final : public ListItem<>,
   std::shared_ptr<Vm> children_vm_;
   const uint64_t worker_number_;
   std::shared_ptr<Instance> self_;
-  Heap::Owner* const memory_;
+  Heap::Owner* memory_;
   Anchors anchors_;
   Value scratch_;
 
@@ -347,8 +370,13 @@ class Instance final : public ListItem<>,
   Duration stretch_{};      // Since the last wait of the running task, if it has no errand.
   Duration cpu_reported_{};
   uint32_t steps_ = 0;
-  int cycles_owed_ = 0;
-  double collection_share_ = 1;  // Of their time, the part that counts as its own.
+  Task* next_to_stop_ = nullptr;
+  uint64_t last_id_to_stop_ = 0;
+
+  std::unique_ptr<Collection> collection_;
+  size_t debt_bytes_ = 0;  // Of its allocation, what the collector has yet to work for.
+  uint64_t debt_cycle_ = 0;
+  double collector_share_ = 1;  // Of the collector's time, the part that counts as its own.
 
   Host* host_ = nullptr;
   Task* host_task_ = nullptr;
@@ -365,7 +393,7 @@ class Instance final : public ListItem<>,
   bool metered_ = false;  // The time of each task is counted.
   bool serving_ = false;
   bool paused_ = false;      // For its output.
-  bool collecting_ = false;  // Until the script's memory has been judged.
+  bool awaits_verdict_ = false;  // On the script's memory.
   bool aborting_ = false;
   bool forced_ = false;
   bool owes_traceback_;  // See NoteWhereStopped.

@@ -16,76 +16,6 @@ constexpr Duration kUnjoinedDelay = std::chrono::milliseconds(750);
 
 }  // namespace
 
-void Instance::Charge(size_t bytes) {
-  outside_bytes_ += bytes;
-  memory_->Charge(bytes);
-  CheckBudget();
-}
-
-void Instance::Refund(size_t bytes) {
-  outside_bytes_ -= bytes;
-  memory_->Refund(bytes);
-}
-
-void Instance::CheckBudget() {
-  const Budget& budget = *script_->budget();
-  if (!budget.WantsCollection()) return;
-  // A script that has failed takes part in no collection, so only this holds it back.
-  if (const Budget* passed = budget.Refuses(0); passed != nullptr && script_->failed()) {
-    vm_.heap().NoteRefusal(*passed);
-  }
-  luad_interrupt(&vm_);
-}
-
-void Instance::OweCollection(Collector collector) {
-  cycles_owed_ = kCyclesInFullCollection;
-  // Or else a neighbour with a large heap would make a script that only churns pass its CPU limit.
-  const double vm_bytes = static_cast<double>(lua_gc(vm_.scheduler(), LUA_GCCOUNT) + 1) * kKiB;
-  const bool pays_all = collector == Collector::kScript || vm_.exclusive();
-  collection_share_ = pays_all ? 1 : static_cast<double>(memory_->used()) / vm_bytes;
-}
-
-void Instance::Collect(lua_State* L, Collector collector) {
-  if (!script_->failed() && !forced_) OweCollection(collector);
-  SetAside(L);
-  task_->RaiseIfStopped(L);
-}
-
-void Instance::JoinCollection() {
-  if (script_->failed() || forced_) return DropCollection();
-  collecting_ = true;
-  OweCollection(Collector::kRuntime);
-}
-
-void Instance::LeaveCollection() { collecting_ = false; }
-
-void Instance::DropCollection() {
-  collecting_ = false;
-  cycles_owed_ = 0;
-  script_->CollectionDone(*this);
-}
-
-void Instance::PayCollection(lua_State* scheduler) {
-  do {
-    cycles_owed_ -= lua_gc(scheduler, LUA_GCSTEP, 0);
-  } while (cycles_owed_ > 0 && Now() - slice_start_ < kSlice);
-  const Duration used = TakeCpu(Now(), collection_share_);
-  if (metered_ && aside_.task != nullptr) Meter(*aside_.task, used);
-  if (cycles_owed_ > 0) return;
-  memory_->Settle();
-  vm_.heap().vm_account().Settle();
-  if (collecting_) script_->CollectionDone(*this);
-}
-
-bool Instance::FailIfRefused() {
-  const Budget* budget = vm_.heap().TakeRefusal();
-  if (budget == nullptr) return false;
-  // Each refusal costs the whole VM a collection, so a <close> handler gets no second one.
-  if (aborting_) ForceTasks();
-  FailScript(script_->MemoryFailure(*budget));
-  return true;
-}
-
 void Instance::OnDeadline() { FailScript(script_->TimeoutFailure()); }
 
 void Instance::OnDeadlock() {
@@ -133,12 +63,30 @@ void Instance::Abort() {
     const size_t count = DescribeWaits(lines);
     script_->AddWaits(worker_number_, std::move(lines), count);
   }
-  for (Task& task : live_) task.Cancel();
+  StopTasks();
   // From here on it counts as active: the grace period will end it.
   Unstick();
   paused_ = false;
   if (script_->failed()) DropCollection();
   Announce();
+}
+
+// No task has a turn until all are told, though that may take several slices.
+void Instance::StopTasks() {
+  next_to_stop_ = live_.empty() ? nullptr : &live_.front();
+  last_id_to_stop_ = last_task_id_;
+  StopMoreTasks();
+  if (next_to_stop_ == nullptr) return;
+  slice_over_ = true;
+  if (task_ != nullptr) forced_ ? task_->Force() : task_->Cancel();
+}
+
+void Instance::StopMoreTasks() {
+  constexpr int kTasksAtOnce = 4096;
+  for (int i = 0; i < kTasksAtOnce && next_to_stop_ != nullptr; ++i) {
+    Task& task = *std::exchange(next_to_stop_, NextOf(live_, *next_to_stop_));
+    if (task.id() <= last_id_to_stop_) forced_ ? task.Force() : task.Cancel();
+  }
 }
 
 // It starts once the handlers could, however long the wait for this turn was.
@@ -153,7 +101,7 @@ void Instance::ForceTasks() {
   forced_ = true;
   paused_ = false;
   DropCollection();
-  for (Task& task : live_) task.Force();
+  StopTasks();
   Announce();
 }
 

@@ -16,7 +16,7 @@ class PooledVm final : public Pool::Actor {
   // The main VM, which scripts share.
   explicit PooledVm(Context& context)
       : Actor(context.pool, std::make_shared<Pool::Group>(/*urgent=*/true)),
-        vm_(context, mailbox(), Vm::Use::kShared) {}
+        vm_(context, mailbox(), Vm::Use::kShared, context.overhead) {}
 
   // A VM for one instance of `script`, which must be launched in it. It goes away when that ends.
   static Vm& NewFor(RunningScript& script) {

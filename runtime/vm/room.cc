@@ -66,7 +66,7 @@ bool HasRoomToUnpack(lua_State* L, std::string_view packed, Room room) {
   // A script that is nearly full must still be able to take the call that empties it.
   if (bytes <= std::min(most_bytes, budget.limit() / 64) || fits(bytes)) return true;
   if (bytes > most_bytes) return false;
-  instance.Collect(L, Instance::Collector::kRuntime);
+  instance.Collect(L, Instance::Purpose::kRoom);
   return fits(bytes);
 }
 

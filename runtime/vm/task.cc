@@ -258,11 +258,16 @@ void Task::RaiseStop(lua_State* L) {
   luad_raise(L, kStopMessage);
 }
 
-void Task::RaiseIfStopped(lua_State* L) {
+void Task::RaiseIfStopped(lua_State* L, bool trapped) {
   constexpr int kInstructionsSpared = 1000;
-  const bool spared = std::exchange(progressed_, false) && !forced();
-  if (!must_stop() || (errand_ != nullptr && !forced() && errand_->MayGoOnComputing())) return;
-  spared ? luad_trap(L, kInstructionsSpared) : RaiseStop(L);
+  if (forced() || (trapped && counts_instructions_)) interruptions_spared_ = 0;
+  if (interruptions_spared_ > 0) {
+    --interruptions_spared_;
+    counts_instructions_ = true;
+    luad_trap(L, kInstructionsSpared);
+    return;
+  }
+  if (must_stop() && (errand_ == nullptr || forced() || !errand_->MayGoOnComputing())) RaiseStop(L);
 }
 
 void Task::AfterProtectedCall(lua_State* L, bool began_unwinding) {

@@ -124,12 +124,18 @@ class Task final : public ListItem<ReadyTag>,
   // For a task that unwinds because `inner` did: both share one grace period.
   void ShareGrace(const Task& inner);
 
-  // Raises if the task has to stop now. Called where it was interrupted while computing.
-  void RaiseIfStopped(lua_State* L);
+  // Raises if the task has to stop now. Called where it was interrupted while computing: by a
+  // luad_trap if `trapped`.
+  void RaiseIfStopped(lua_State* L, bool trapped = false);
 
-  // The task has just got the result of a wait. One interruption is put off a little, so that a
-  // deadline does not take a received value from a task that was about to return it.
-  void NoteProgress() { progressed_ = true; }
+  // The task has just got the result of a wait. It is not stopped during its next instructions, so
+  // that a deadline does not take a received value from a task that was about to return it.
+  void NoteProgress() {
+    // Each interruption starts the count of instructions again, and a C function has none.
+    constexpr uint8_t kMostInterruptionsSpared = 8;
+    interruptions_spared_ = kMostInterruptionsSpared;
+    counts_instructions_ = false;
+  }
 
   // Follows every call that catches errors, and raises again what must not be caught. A call that
   // began while the task was unwinding belongs to a <close> handler, and catches as usual.
@@ -182,7 +188,8 @@ class Task final : public ListItem<ReadyTag>,
   bool runs_if_cancelled_ = false;
   bool is_host_ = false;
   bool exposed_ = false;
-  bool progressed_ = false;
+  uint8_t interruptions_spared_ = 0;
+  bool counts_instructions_ = false;  // A trap has been set since the last NoteProgress.
   bool orphaned_ = false;  // Its errand has failed, so its own failure is only logged.
   alignas(void*) std::byte wait_storage_[224];
 };

@@ -68,22 +68,8 @@ struct Vm::Scheduler {
     return 4;
   }
 
-  // The collector is paced by allocation, so an idle VM would keep what ended scripts left for
-  // ever. And closing a VM full of garbage in one step would hold up its thread.
-  static int CollectIdle(lua_State* L) {
-    Vm& vm = Of(L);
-    const size_t worth_collecting = vm.use_ == Use::kChildren ? kChildrenGarbageBytes : 4 * kMiB;
-    const size_t orphaned = vm.heap_.orphaned_bytes();
-    vm.orphaned_after_collection_ = std::min(vm.orphaned_after_collection_, orphaned);
-    const size_t garbage = orphaned - vm.orphaned_after_collection_;
-    if (vm.idle_cycles_left_ == 0 && garbage >= worth_collecting &&
-        garbage >= static_cast<size_t>(lua_gc(L, LUA_GCCOUNT)) * kKiB / 4) {
-      vm.idle_cycles_left_ = kCyclesInFullCollection;
-    }
-    if (vm.idle_cycles_left_ > 0 && lua_gc(L, LUA_GCSTEP, 0) != 0 && --vm.idle_cycles_left_ == 0) {
-      vm.orphaned_after_collection_ = vm.heap_.orphaned_bytes();
-    }
-    lua_pushboolean(L, vm.idle_cycles_left_ > 0);
+  static int Collect(lua_State* L) {
+    lua_pushboolean(L, Of(L).CollectOrphans(lua_toboolean(L, 1)));
     return 1;
   }
 
@@ -95,8 +81,11 @@ Vm::Vm(Context& context, Mailbox& mailbox, Use use, std::shared_ptr<Budget> budg
       context_(context),
       mailbox_(mailbox),
       use_(use),
-      heap_(*this, std::move(budget)) {
+      heap_(*this, std::move(budget), context.overhead) {
   poll = Poll;
+  if (const auto& refuse = context.options.refuse_allocation) {
+    heap_.SetVeto([this, &refuse] { return refuse(instance_->script().spec()); });
+  }
   heap_.vm_account().Charge(kDepositBytes);
 }
 
@@ -112,6 +101,12 @@ void Vm::MakeState() {
   running = L;
   lua_atpanic(L, Panic);
   luad_setcontrol(L, this);
+  if (use_ == Use::kShared) {
+    // A usual step is a millisecond of work, and falls to any script that allocates.
+    constexpr int kLogOfStepBytes = 10;
+    lua_gc(L, LUA_GCINC, 0, 0, kLogOfStepBytes);
+    times_steps = 1;
+  }
   lua_pushcfunction(L, [](lua_State* state) {
     OpenEnvironment(state);
     Of(state).OpenScheduler(state);
@@ -133,7 +128,7 @@ void Vm::OpenScheduler(lua_State* L) {
   lua_setfield(L, LUA_REGISTRYINDEX, "luad.scheduler");
   PushEmbedded(scheduler, Embedded::kScheduler);
   for (const lua_CFunction function : {Scheduler::Dispatch, Scheduler::NextWoken, Scheduler::Run,
-                                       Scheduler::CollectIdle, Scheduler::EndTurn}) {
+                                       Scheduler::Collect, Scheduler::EndTurn}) {
     lua_pushcfunction(scheduler, function);
   }
   lua_pushinteger(scheduler, kSlice.count());
@@ -153,6 +148,30 @@ Instant Vm::RunTurn() {
   vm_on_this_thread = outer;
   if (busy) return Pool::kAtOnce;
   return vacated_ ? Pool::kRetire : timers_.next();
+}
+
+bool Vm::CollectUntil(uint64_t cycle, Instant end) {
+  while (cycles < cycle) {
+    luad_collect(scheduler_, 0);
+    if (Now() >= end) break;
+  }
+  return cycles >= cycle;
+}
+
+// The collector is paced by allocation, so a quiet VM would keep what ended scripts left for ever.
+// And closing a VM full of garbage in one step would hold up its thread.
+bool Vm::CollectOrphans(bool idle) {
+  if (collects_until_cycle_ == 0) {
+    orphaned_after_collection_ = std::min(orphaned_after_collection_, heap_.orphaned_bytes());
+    const size_t least_bytes = use_ == Use::kChildren ? kChildrenGarbageBytes : 1 * kMiB;
+    if (orphaned_bytes() < least_bytes) return false;
+    if (idle ? orphaned_bytes() < heap_bytes() / 4 : !IsMostlyGarbage()) return false;
+    collects_until_cycle_ = cycles + kCyclesInFullCollection;
+  }
+  if (!CollectUntil(collects_until_cycle_, Now() + kSlice / 4)) return true;
+  collects_until_cycle_ = 0;
+  orphaned_after_collection_ = heap_.orphaned_bytes();
+  return false;
 }
 
 // Not inlined, so that no caller holds the thread-local's address across a switch of stacks.

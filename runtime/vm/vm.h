@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <lua.hpp>
@@ -18,6 +19,9 @@ class Instance;
 
 // The kinds of userdata that scripts can hold.
 enum class Kind : uint8_t { kTask, kChannel, kLock, kResource, kCount };
+
+// A cycle that is under way may already have marked what is garbage by now.
+inline constexpr int kCyclesInFullCollection = 2;
 
 // The most that ended children leave behind in an idle VM. Their parent pays for it.
 inline constexpr size_t kChildrenGarbageBytes = 128 * kKiB;
@@ -62,6 +66,15 @@ class Vm final : public luad_Control {
   Heap& heap() { return heap_; }
   TimerQueue& timers() { return timers_; }
 
+  // All that Lua holds, garbage included.
+  [[nodiscard]] size_t heap_bytes() const {
+    return static_cast<size_t>(lua_gc(scheduler_, LUA_GCCOUNT) + 1) * kKiB;
+  }
+  // Lua's own pace keeps orphans to about half of the heap, but only while scripts allocate.
+  [[nodiscard]] bool IsMostlyGarbage() const { return orphaned_bytes() > heap_bytes() / 8 * 5; }
+  // Runs the collector until `cycles` has reached `cycle`, and says so, or until `end`.
+  bool CollectUntil(uint64_t cycle, Instant end);
+
   // The instance whose slice is running. Between slices it is the host's own, or null.
   Instance* instance() { return instance_; }
   void SetHostInstance(Instance* instance) { instance_ = host_instance_ = instance; }
@@ -85,6 +98,11 @@ class Vm final : public luad_Control {
     const void* address = nullptr;
   };
 
+  // Those that the last collection left are short strings that somebody still uses.
+  [[nodiscard]] size_t orphaned_bytes() const {
+    return heap_.orphaned_bytes() - std::min(heap_.orphaned_bytes(), orphaned_after_collection_);
+  }
+  bool CollectOrphans(bool idle);
   void MakeState();
   void OpenScheduler(lua_State* L);
   static void Poll(lua_State* L);
@@ -104,7 +122,7 @@ class Vm final : public luad_Control {
   Instant turn_start_;
   Instant now_;  // As of the last time that the scheduler looked.
   size_t orphaned_after_collection_ = 0;
-  int idle_cycles_left_ = 0;
+  uint64_t collects_until_cycle_ = 0;
 };
 
 }  // namespace luad

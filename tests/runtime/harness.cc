@@ -27,6 +27,14 @@ bool Run::WaitForOutput(std::string_view text) {
   return printed();
 }
 
+bool Run::WaitForLog(std::string_view text) {
+  std::unique_lock lock(mutex_);
+  const auto has_text = [text](const std::string& line) { return line.find(text) != line.npos; };
+  const auto logged = [&] { return std::ranges::any_of(logs_, has_text); };
+  changed_.wait(lock, [&] { return logged() || outcome_.has_value(); });
+  return logged();
+}
+
 std::optional<std::vector<std::string>> Run::WaitUntilLoaded() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [this] { return functions_ || outcome_; });
@@ -68,6 +76,7 @@ Flow Run::OnOutput(std::string_view bytes) {
 Flow Run::OnLog(LogLevel level, std::string_view text) {
   const std::lock_guard lock(mutex_);
   logs_.push_back(std::string(LogLevelName(level)) + ": " + std::string(text));
+  changed_.notify_all();
   return flow_;
 }
 

@@ -29,6 +29,7 @@ class Run final : public ServiceObserver {
 
   // Waits until the script has printed `text`, and returns false if it ends first.
   bool WaitForOutput(std::string_view text);
+  bool WaitForLog(std::string_view text);
   // Waits until the service has loaded, and gives its functions, or nothing if it ends first.
   std::optional<std::vector<std::string>> WaitUntilLoaded();
   bool ended();

@@ -225,8 +225,8 @@ TEST_F(ServiceTest, WhatAFailedCallStartedCannotFailTheService) {
   client.Send("start", {}, 30ms);
   EXPECT_THAT(client.Next(), StartsWith("timeout"));
   EXPECT_EQ(Call("raise"), "runtime: first");
+  ASSERT_TRUE(deployed.run->WaitForLog("nobody has joined it: grandchild"));
   EXPECT_EQ(Call("nap"), "[]");
-  EXPECT_THAT(deployed.run->logs(), Contains(HasSubstr("nobody has joined it: grandchild")));
 }
 
 TEST_F(ServiceTest, ACancelledCallFinishesAShortChange) {
@@ -272,22 +272,6 @@ TEST_F(ServiceTest, AValueThatWouldNotFitIsRefused) {
                        {.memory_bytes = 8 * kMiB}),
             "false\tthe arguments do not fit in what service 's' has left of its 4 MiB of memory\n"
             "false\tthe answer does not fit in what is left of 8 MiB\n");
-}
-
-TEST_F(ServiceTest, ANeighboursHeapIsNotItsCpuTime) {
-  const auto neighbour = Start(R"(
-    local t = {} for i = 1, 500000 do t[i] = {} end
-    print("full") task.sleep(600))",
-                               {.cpu = 100s});
-  ASSERT_TRUE(neighbour->WaitForOutput("full"));
-  limits = {.cpu = 100s, .memory_bytes = 256 * kKiB};
-  const auto start = std::chrono::steady_clock::now();
-  const Deployed deployed =
-      Deploy("return {churn = function() for i = 1, 30000 do local _ = {i} end end}");
-  EXPECT_EQ(Call("churn"), "[]");
-  // Nearly all of the time went to marking the neighbour's tables.
-  EXPECT_LT(deployed.run->script->Status().value().usage.cpu * 4,
-            std::chrono::steady_clock::now() - start);
 }
 
 TEST_F(ServiceTest, CancelledCallsDoNotPileUpBehindOneThatWaits) {

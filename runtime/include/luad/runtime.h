@@ -3,6 +3,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -30,6 +31,9 @@ struct RuntimeOptions {
   std::shared_ptr<HttpClient> http = nullptr;
   // What script.secret gives, by namespace and name.
   std::map<std::pair<std::string, std::string>, std::string> secrets = {};
+  // For tests of running out of memory. It is asked, on a VM's thread, before each growth of a
+  // script's Lua heap, and true refuses that as the hard limit would.
+  std::function<bool(const ScriptSpec&)> refuse_allocation = nullptr;
 };
 
 // Any thread may call a Runtime, and no call runs Lua or waits for a script, except Shutdown. The
@@ -75,6 +79,9 @@ class Runtime {
   virtual absl::StatusOr<std::unique_ptr<ChannelPort>> OpenChannel(std::string_view name_space,
                                                                    std::string_view name,
                                                                    ChannelUse use) = 0;
+
+  // What all scripts hold, and all Lua heaps with their garbage, to within a few KiB for each.
+  [[nodiscard]] virtual size_t memory_bytes() const = 0;
 
   // Refuses new scripts, stops the others as `interrupted`, and returns when every observer has had
   // OnFinish: after about kGrace at most. Pending transfers are the host's to withdraw.
