@@ -13,10 +13,16 @@ add_library(luad_health_proto STATIC ${health}.pb.cc)
 target_include_directories(luad_health_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_link_libraries(luad_health_proto PUBLIC protobuf::libprotobuf)
 
+# Who may call.
+add_library(luad_gate STATIC access/gate.cc access/token.cc access/token_secret.cc)
+target_link_libraries(luad_gate
+  PUBLIC luad_options luad_limits absl::flat_hash_map absl::statusor
+  PRIVATE absl::strings fmt::fmt OpenSSL::Crypto)
+
 # The layer between gRPC and handlers: the only part that compiles against gRPC.
 add_library(luad_rpc STATIC rpc/handler.cc rpc/server.cc)
 target_link_libraries(luad_rpc
-  PUBLIC luad_options luad_limits luad_utf8 absl::statusor fmt::fmt luad_proto
+  PUBLIC luad_gate luad_utf8 absl::statusor fmt::fmt luad_proto
   PRIVATE gRPC::grpc++ gRPC::grpc++_reflection absl::flat_hash_set absl::strings
           absl::synchronization)
 
@@ -26,12 +32,13 @@ target_link_libraries(luad_server_parts PUBLIC luad_rpc
   PRIVATE luad_msgpack absl::inlined_vector absl::strings)
 
 add_executable(luad
-  address.cc auth.cc config.cc data_dir.cc directory.cc file.cc log.cc main.cc residents.cc
+  address.cc config.cc data_dir.cc directory.cc file.cc log.cc main.cc residents.cc
   secret.cc settings.cc
+  access/own_token.cc access/tls_files.cc access/tokens.cc
   events/event_log.cc events/follower.cc events/transcript.cc
   handlers/call.cc handlers/channel.cc handlers/directory.cc handlers/eval.cc handlers/form.cc
   handlers/health.cc handlers/job.cc handlers/messages.cc handlers/repl.cc handlers/run.cc
-  handlers/script.cc handlers/service.cc
+  handlers/script.cc handlers/service.cc handlers/token.cc
   jobs/jobs.cc services/run_observer.cc services/services.cc state/keeper.cc state/tables.cc)
 # These run once, at the start, and take long to optimise fully.
 set_source_files_properties(config.cc settings.cc PROPERTIES COMPILE_OPTIONS -O1)
@@ -43,4 +50,4 @@ if(NOT LUAD_SANITIZE)
 endif()
 target_link_libraries(luad PRIVATE
   luad_server_parts luad_health_proto luad_runtime luad_http luad_storage luad_size
-  absl::flat_hash_set absl::strings absl::time CLI11::CLI11 OpenSSL::Crypto spdlog::spdlog)
+  absl::flat_hash_set absl::strings absl::time CLI11::CLI11 OpenSSL::SSL spdlog::spdlog)

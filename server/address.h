@@ -20,6 +20,8 @@ class Address {
   // Whether it names one place, which port 0 does not.
   [[nodiscard]] bool fixed() const { return is_unix() || port_ != 0; }
 
+  [[nodiscard]] bool is_unix() const { return socket_.ss_family == AF_UNIX; }
+
   // Has no effect on a unix socket.
   void set_port(int port) { port_ = port; }
 
@@ -33,8 +35,6 @@ class Address {
 
  private:
   static absl::StatusOr<Address> ParseUnix(const std::string& path);
-
-  [[nodiscard]] bool is_unix() const { return socket_.ss_family == AF_UNIX; }
 
   sockaddr_storage socket_ = {};
   socklen_t socket_size_ = 0;

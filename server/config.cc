@@ -1,5 +1,4 @@
 #include "server/config.h"
-#include "common/size.h"
 
 #include <fmt/core.h>
 
@@ -10,7 +9,9 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/time.h"
-#include "server/auth.h"
+#include "common/size.h"
+#include "server/access/own_token.h"
+#include "server/access/token.h"
 #include "server/machine.h"
 #include "server/secret.h"
 #include "server/settings.h"
@@ -80,15 +81,29 @@ Setting CountOrNone(const char* name, size_t& target, const char* help) {
   return Number<size_t>(name, target, help, 0, kHugeCount);
 }
 
+template <typename Path>
+Setting PathTo(const char* name, const char* value_name, Path& target, const char* help) {
+  return {name, value_name, help, [&target](const std::string& text) {
+            target = text;
+            return absl::OkStatus();
+          }};
+}
+
+Setting Percent(const char* name, int& target, const char* help) {
+  return {name, "PERCENT", fmt::format("{} [{}%]", help, target), [&target](std::string text) {
+            if (text.ends_with('%')) text.pop_back();
+            if (absl::SimpleAtoi(text, &target) && target >= 1 && target <= 100) {
+              return absl::OkStatus();
+            }
+            return Invalid("expected a whole percentage from 1% to 100%");
+          }};
+}
+
 SettingGroup DaemonSettings(Config& config) {
   const auto listen = [&config](const std::string& text) {
     const absl::StatusOr<Address> address = Address::Parse(text);
     if (address.ok()) config.listen.push_back(*address);
     return address.status();
-  };
-  const auto data_dir = [&config](const std::string& text) {
-    config.data_dir = text;
-    return absl::OkStatus();
   };
   const auto lua_path = [&config](const std::string& text) {
     std::error_code error;
@@ -117,8 +132,8 @@ SettingGroup DaemonSettings(Config& config) {
       {
           {"listen", "ADDR", fmt::format("IP:PORT or unix:PATH; repeatable [{}]", kDefaultAddress),
            listen, true},
-          {"data-dir", "DIR", "Private folder [$XDG_STATE_HOME/luad or ~/.local/state/luad]",
-           data_dir},
+          PathTo("data-dir", "DIR", config.data_dir,
+                 "Private folder [$XDG_STATE_HOME/luad or ~/.local/state/luad]"),
           Count("threads", config.runtime.threads, "Threads that run scripts", 1024),
           {"lua-path", "DIR", "Modules that every script may require; repeatable", lua_path, true},
           {.name = "secret",
@@ -127,10 +142,25 @@ SettingGroup DaemonSettings(Config& config) {
            .apply = secret,
            .repeatable = true,
            .secret = true},
-          Switch("plaintext", config.plaintext, "Allow a non-loopback address without encryption"),
-          Switch("no-auth", config.no_auth, "Ask for no token; loopback and unix sockets only"),
           {"log-level", "LEVEL", "debug, info, warn or error [info]", log_level},
       }};
+}
+
+SettingGroup AccessSettings(Config& config) {
+  TlsFiles& tls = config.tls;
+  return {"Access",
+          {
+              PathTo("tls-cert", "FILE", tls.certificate,
+                     "Certificate chain for TCP addresses, in PEM"),
+              PathTo("tls-key", "FILE", tls.key, "Its private key, in PEM"),
+              PathTo("tls-client-ca", "FILE", tls.client_authorities,
+                     "Demand client certificates from these authorities"),
+              Switch("plaintext", config.plaintext, "Allow a non-loopback address without TLS"),
+              Switch("no-auth", config.no_auth, "Ask for no token; loopback and unix sockets only"),
+              Count("max-tokens", config.keep.tokens, "Stored tokens"),
+              Count("max-tokens-per-namespace", config.keep.tokens_per_namespace,
+                    "The same in one namespace"),
+          }};
 }
 
 SettingGroup ScriptSettings(RpcLimits& limits) {
@@ -154,6 +184,8 @@ SettingGroup ScriptSettings(RpcLimits& limits) {
 SettingGroup SharedSettings(RuntimeLimits& runtime, RpcLimits& rpc) {
   return {"Limits of the daemon",
           {
+              Percent("namespace-share", runtime.namespace_share.percent,
+                      "What one namespace may take of what others leave"),
               Size("total-memory", runtime.memory_bytes, "Memory of all scripts"),
               Count("max-scripts", runtime.scripts, "Scripts at once"),
               Count("max-workers", runtime.workers, "Workers at once"),
@@ -191,6 +223,7 @@ SettingGroup StoreSettings(storage::StoreLimits& store) {
   return {"The store",
           {
               Size("max-store", store.namespace_bytes, "Keys and values of one namespace"),
+              Size("total-store", store.total_bytes, "The same of all namespaces"),
               Size("max-store-key", store.key_bytes, "One key"),
               Size("store-cache", store.cache_bytes, "Values kept in memory"),
               Size("store-queue", store.queued_bytes, "Writes that wait for the disk"),
@@ -200,12 +233,9 @@ SettingGroup StoreSettings(storage::StoreLimits& store) {
 SettingGroup HttpSettings(HttpOptions& http) {
   const auto allow = [&http](const std::string& text) {
     const absl::StatusOr<HttpRule> rule = ParseHttpRule(text);
-    if (rule.ok()) http.allow.push_back(*rule);
-    return rule.status();
-  };
-  const auto ca_file = [&http](const std::string& text) {
-    http.ca_file = text;
-    return absl::OkStatus();
+    if (!rule.ok()) return rule.status();
+    http.allow.push_back(*rule);
+    return CheckNamespace(rule->name_space);
   };
   HttpLimits& limits = http.limits;
   return {
@@ -213,7 +243,8 @@ SettingGroup HttpSettings(HttpOptions& http) {
       {
           {"allow-http", "[NAMESPACE=]HOST[:PORT]", "A host that they may reach; repeatable", allow,
            true},
-          {"http-ca", "FILE", "Authorities to trust besides the system's, in PEM", ca_file},
+          PathTo("http-ca", "FILE", http.ca_file,
+                 "Authorities to trust besides the system's, in PEM"),
           Time("http-timeout", limits.timeout, "For a request that gives none"),
           Count("max-http-requests", limits.requests, "Requests at once"),
           Count("max-http-requests-per-script", limits.requests_per_script,
@@ -243,6 +274,8 @@ absl::Status SettleLimits(const std::set<std::string>& given, Config& config) {
   RpcLimits& rpc = config.limits;
   ScriptLimits& defaults = rpc.defaults;
   ScriptLimits& ceilings = rpc.ceilings;
+  config.store.namespace_share = config.runtime.limits.namespace_share;
+  config.http.limits.namespace_share = config.runtime.limits.namespace_share;
   if (!given.contains("max-memory")) ceilings.memory_bytes = config.runtime.limits.memory_bytes;
   if (!given.contains("default-eval-timeout")) {
     rpc.default_eval_timeout = std::min(rpc.default_eval_timeout, defaults.timeout);
@@ -310,6 +343,14 @@ absl::Status SettleHttpSockets(const std::set<std::string>& given, size_t open_f
   return absl::OkStatus();
 }
 
+absl::Status CheckTlsFlags(const TlsFiles& tls) {
+  if (tls.certificate.empty() != tls.key.empty()) {
+    return Invalid("--tls-cert and --tls-key must be given together");
+  }
+  if (tls.enabled() || tls.client_authorities.empty()) return absl::OkStatus();
+  return Invalid("--tls-client-ca needs --tls-cert and --tls-key");
+}
+
 absl::Status SettleAddresses(Config& config) {
   if (config.listen.empty()) config.listen.push_back(*Address::Parse(kDefaultAddress));
   std::set<std::string> seen;
@@ -320,11 +361,11 @@ absl::Status SettleAddresses(Config& config) {
     if (config.no_auth) {
       return Invalid(fmt::format("--no-auth is refused: {} is not a loopback address", text));
     }
-    if (!config.plaintext) {
-      return Invalid(
-          fmt::format("{} is not a loopback address, so tokens and scripts would cross the network "
-                      "unencrypted; pass --plaintext to allow that",
-                      text));
+    if (!config.plaintext && !config.tls.enabled()) {
+      return Invalid(fmt::format(
+          "{} is not a loopback address, so tokens and scripts would cross the network "
+          "unencrypted; set --tls-cert and --tls-key, or pass --plaintext to allow that",
+          text));
     }
   }
   return absl::OkStatus();
@@ -354,7 +395,7 @@ absl::StatusOr<Config> LoadConfig(int argc, const char* const* argv) {
   config.limits.ceilings.memory_bytes = config.runtime.limits.memory_bytes;
 
   const absl::StatusOr<SettingsResult> read =
-      ApplySettings({DaemonSettings(config), ScriptSettings(config.limits),
+      ApplySettings({DaemonSettings(config), AccessSettings(config), ScriptSettings(config.limits),
                      SharedSettings(config.runtime.limits, config.limits),
                      KeepSettings(config.keep, config.runtime.limits), StoreSettings(config.store),
                      HttpSettings(config.http)},
@@ -371,6 +412,7 @@ absl::StatusOr<Config> LoadConfig(int argc, const char* const* argv) {
   }
   absl::Status status = SettleLimits(read->given, config);
   status.Update(SettleHttpSockets(read->given, machine.open_files, config.http.limits));
+  status.Update(CheckTlsFlags(config.tls));
   status.Update(SettleAddresses(config));
   status.Update(SettleDataDir(config.data_dir));
   if (!status.ok()) return status;

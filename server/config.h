@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "luad/http.h"
 #include "luad/runtime.h"
+#include "server/access/tls_files.h"
 #include "server/address.h"
 #include "server/limits.h"
 #include "storage/sqlite_store.h"
@@ -20,6 +21,7 @@ struct Config {
 
   std::vector<Address> listen;
   std::filesystem::path data_dir;
+  TlsFiles tls;
   bool plaintext = false;
   bool no_auth = false;
   std::optional<std::string> token;  // LUAD_TOKEN.

@@ -25,14 +25,14 @@ struct RpcLimits {
   size_t output_bytes = 1 * kMiB;
 };
 
-// For a stored script, since the ceilings may have been lowered after it was accepted.
+// For defaults, and for a stored script: the ceilings may have been lowered since it was accepted.
 inline void LowerTo(const ScriptLimits& ceilings, ScriptLimits& limits) {
   limits.cpu = std::min(limits.cpu, ceilings.cpu);
   limits.memory_bytes = std::min(limits.memory_bytes, ceilings.memory_bytes);
   limits.timeout = std::min(limits.timeout, ceilings.timeout);
 }
 
-// What the daemon keeps of jobs and services.
+// What the daemon keeps of jobs, services and tokens.
 struct KeepLimits {
   // The last output, log lines and emitted values of each.
   size_t output_bytes = 4 * kMiB;
@@ -42,6 +42,9 @@ struct KeepLimits {
   Duration jobs_time = std::chrono::hours(7 * 24);
   // In each namespace.
   size_t services = 1'000;
+  size_t tokens_per_namespace = 1'000;
+  // In all namespaces together.
+  size_t tokens = 100'000;
 };
 
 // The most that one kept byte of output can take in a reply: an emitted 1 is a double there.

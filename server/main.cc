@@ -9,7 +9,7 @@
 #include <cstdlib>
 #include <future>
 
-#include "server/auth.h"
+#include "server/access/own_token.h"
 #include "server/config.h"
 #include "server/data_dir.h"
 #include "server/handlers/routes.h"
@@ -42,18 +42,20 @@ void RaiseFileLimit() {
   setrlimit(RLIMIT_NOFILE, &files);
 }
 
+// Nothing under --no-auth.
+absl::StatusOr<std::optional<std::string>> OwnToken(const Config& config, const DataDir& data_dir) {
+  if (config.no_auth) return std::nullopt;
+  if (config.token) return config.token;
+  const absl::StatusOr<std::string> stored = LoadOrCreateToken(data_dir);
+  if (!stored.ok()) return stored.status();
+  return std::optional(*stored);
+}
+
 // Finds what would keep the daemon from listening, and names it better than gRPC would.
-absl::StatusOr<RpcOptions> PrepareToListen(const Config& config, const DataDir& data_dir) {
-  RpcOptions options = {.addresses = {},
-                        .routes = {},
-                        .authorize = [](std::string_view) { return absl::OkStatus(); },
-                        .message_bytes = config.limits.message_bytes};
-  if (!config.no_auth) {
-    const auto token = config.token ? *config.token : LoadOrCreateToken(data_dir);
-    if (!token.ok()) return token.status();
-    options.authorize = [token = *token](std::string_view header) {
-      return Authorize(header, token);
-    };
+absl::StatusOr<RpcOptions> PrepareToListen(const Config& config) {
+  RpcOptions options = {.tls = config.tls, .message_bytes = config.limits.message_bytes};
+  if (config.tls.enabled()) {
+    if (absl::Status fit = CheckTlsFiles(config.tls); !fit.ok()) return fit;
   }
   for (const Address& address : config.listen) {
     if (absl::Status free = address.CheckFree(); !free.ok()) return free;
@@ -74,11 +76,12 @@ absl::StatusOr<std::unique_ptr<Runtime>> CreateRuntime(
   return Runtime::Create(std::move(options));
 }
 
-void Announce(std::vector<Address> addresses, const std::vector<int>& ports,
-              const DataDir& data_dir) {
+void Announce(const Config& config, const std::vector<int>& ports, const DataDir& data_dir) {
+  std::vector<Address> addresses = config.listen;
   std::string lines;
   for (size_t i = 0; i < addresses.size(); ++i) {
     addresses[i].set_port(ports[i]);
+    if (config.tls.enabled() && !addresses[i].is_unix()) lines += "tls://";
     lines += addresses[i].ToDial() + "\n";
   }
   if (absl::Status written = data_dir.Write(kAddressesFile, lines); !written.ok()) {
@@ -120,7 +123,10 @@ absl::Status Serve(const Config& config) {
   // A daemon that was killed left its list, which our lock would vouch for.
   data_dir->Remove(kAddressesFile);
 
-  absl::StatusOr<RpcOptions> rpc = PrepareToListen(config, *data_dir);
+  const auto own_token = OwnToken(config, *data_dir);
+  if (!own_token.ok()) return own_token.status();
+  Gate gate(*own_token);
+  absl::StatusOr<RpcOptions> rpc = PrepareToListen(config);
   if (!rpc.ok()) return rpc.status();
   const auto database = storage::Database::Open(config.data_dir);
   if (!database.ok()) return database.status();
@@ -128,14 +134,15 @@ absl::Status Serve(const Config& config) {
   const auto runtime = CreateRuntime(config, *database);
   if (!runtime.ok()) return runtime.status();
 
-  Residents residents(keeper, **runtime, config);
+  Residents residents(keeper, **runtime, gate, config);
   if (absl::Status read = residents.Read(**database); !read.ok()) return read;
+  rpc->gate = &gate;
   rpc->routes = AllRoutes(&residents.host());
   const auto server = RpcServer::Listen(*std::move(rpc));
   if (!server.ok()) return server.status();
 
   // Nothing may fail from here on, or each attempt to start would run the stored scripts.
-  residents.Recover(**database);
+  residents.Recover(**database, **server);
   (*server)->Start();
 
   Log(LogLevel::kInfo,
@@ -143,7 +150,12 @@ absl::Status Serve(const Config& config) {
                   config.runtime.threads, FormatBytes(config.runtime.limits.memory_bytes),
                   config.data_dir.string()));
   if (config.no_auth) Log(LogLevel::kWarn, "--no-auth: any user of this machine can run scripts");
-  Announce(config.listen, (*server)->ports(), *data_dir);
+  if (config.tls.enabled()) {
+    Log(LogLevel::kInfo, config.tls.client_authorities.empty()
+                             ? "TCP addresses use TLS"
+                             : "TCP addresses use TLS, and clients there need a certificate");
+  }
+  Announce(config, (*server)->ports(), *data_dir);
   // Only now, because programs wait for the lines above whatever the level.
   SetLogLevel(config.log_level);
 

@@ -8,24 +8,27 @@
 
 namespace luad::server {
 
-Residents::Residents(Keeper& keeper, Runtime& runtime, const Config& config)
-    : jobs_(keeper, runtime, config.keep, config.runtime.limits.scripts),
+Residents::Residents(Keeper& keeper, Runtime& runtime, Gate& gate, const Config& config)
+    : jobs_(keeper, runtime, config.keep, config.runtime.limits),
       services_(keeper, runtime, config.keep, config.limits.output_bytes),
       directory_(keeper, runtime, jobs_, services_),
-      host_{runtime,   config.limits, config.runtime.limits.value, keeper, jobs_,
-            services_, directory_} {}
+      tokens_(keeper, gate, config.keep),
+      host_{runtime,    config.limits, config.runtime.limits.value, keeper, jobs_, services_,
+            directory_, tokens_} {}
 
 absl::Status Residents::Read(storage::Database& database) {
   const absl::Status read = database.ReadAndWait([this](storage::Connection& db) {
+    stored_tokens_ = tables::ReadTokens(db);
     stored_services_ = tables::ReadServices(db);
     unfinished_jobs_ = tables::ReadUnfinishedJobs(db);
     return absl::OkStatus();
   });
-  return read.ok() ? read : Explain("cannot read the stored jobs and services", read);
+  return read.ok() ? read : Explain("cannot read the stored jobs, services and tokens", read);
 }
 
-void Residents::Recover(storage::Database& database) {
+void Residents::Recover(storage::Database& database, RpcServer& server) {
   host_.keeper.RunAndWait([&] {
+    tokens_.Recover(std::move(stored_tokens_), server);
     // Services first, so that a job's call waits for one instead of missing it.
     services_.Recover(std::move(stored_services_), host_.limits.ceilings);
     jobs_.Recover(std::move(unfinished_jobs_), host_.limits.ceilings);

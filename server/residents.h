@@ -2,16 +2,17 @@
 
 #include <vector>
 
+#include "server/access/tokens.h"
 #include "server/config.h"
 #include "server/directory.h"
 #include "server/handlers/routes.h"
 
 namespace luad::server {
 
-// The jobs and services of a daemon, from its start to its end. It is for the main thread.
+// The jobs, services and tokens of a daemon, from its start to its end. It is for the main thread.
 class Residents {
  public:
-  Residents(Keeper& keeper, Runtime& runtime, const Config& config);
+  Residents(Keeper& keeper, Runtime& runtime, Gate& gate, const Config& config);
   ~Residents() { Stop(); }
 
   [[nodiscard]] const Host& host() const { return host_; }
@@ -19,7 +20,7 @@ class Residents {
   // Reads what an earlier daemon stored, and runs none of it.
   absl::Status Read(storage::Database& database);
   // Starts what was read. It does not wait for services to load.
-  void Recover(storage::Database& database);
+  void Recover(storage::Database& database, RpcServer& server);
 
   // The first step of a shutdown: jobs are stopped, and nothing starts or restarts any more.
   void Interrupt();
@@ -30,7 +31,9 @@ class Residents {
   Jobs jobs_;
   Services services_;
   Directory directory_;
+  Tokens tokens_;
   Host host_;
+  std::vector<Token> stored_tokens_;
   std::vector<tables::StoredService> stored_services_;
   std::vector<tables::UnfinishedJob> unfinished_jobs_;
   bool stopped_ = false;

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "luad/script.h"
+#include "server/access/token.h"
 #include "server/file.h"
 
 namespace luad::server {
@@ -21,6 +22,7 @@ absl::StatusOr<Secret> ReadSecret(const std::string& setting) {
       secret.name_space.empty() || secret.name.empty()) {
     return absl::InvalidArgumentError("expected [NAMESPACE/]NAME=FILE");
   }
+  if (absl::Status valid = CheckNamespace(secret.name_space); !valid.ok()) return valid;
 
   const std::string file = fmt::format("the file of the secret '{}'", label);
   const absl::StatusOr<std::string> bytes = ReadFile(setting.substr(equals + 1), file, kMostBytes);

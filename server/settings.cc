@@ -94,9 +94,10 @@ void Declare(CLI::App& app, const std::vector<SettingGroup>& groups) {
   app.add_option("--config", "A file of `key = value` lines")->type_name("FILE");
   app.footer(
       "Each flag is also an environment variable (--data-dir is LUAD_DATA_DIR) and a key of the\n"
-      "config file (data-dir), in that order of precedence. LUAD_TOKEN sets the admin token, "
-      "which\n"
-      "is otherwise kept in the data folder. A TIME is like 500ms, 10s, 1h or inf; a SIZE, 64MiB.");
+      "config file (data-dir), in that order of precedence. LUAD_TOKEN sets the daemon's own "
+      "token,\n"
+      "which is otherwise in the data folder. A TIME is like 500ms, 10s, 1h or inf; a SIZE, "
+      "64MiB.");
   for (const SettingGroup& group : groups) {
     for (const Setting& setting : group.settings) {
       const std::string flag = "--" + setting.name;

@@ -49,7 +49,9 @@ class AskingHandler : public Handler {
         });
   }
 
-  static Key KeyOf(const std::string& name) { return {std::string(kDefaultNamespace), name}; }
+  [[nodiscard]] Key KeyOf(const std::string& name) const {
+    return {call().identity().name_space, name};
+  }
 
   static size_t PageSize(uint32_t asked) { return asked == 0 ? 100 : std::min(asked, 1000U); }
 

@@ -73,7 +73,7 @@ class CallHandler final : public Handler,
  private:
   void Send() {
     if (!request_) return;
-    caller_ = host_.runtime.NewCaller(kDefaultNamespace, shared_from_this());
+    caller_ = host_.runtime.NewCaller(call().identity().name_space, shared_from_this());
     caller_->Send({&call_, 1});
     request_.reset();
   }
@@ -104,7 +104,8 @@ class CallStreamHandler final : public Handler,
   absl::Status OnRequestBytes(std::string_view bytes) override {
     reading_ = false;
     if (ending_) return absl::OkStatus();
-    if (!caller_) caller_ = host_.runtime.NewCaller(kDefaultNamespace, shared_from_this());
+    if (!caller_)
+      caller_ = host_.runtime.NewCaller(call().identity().name_space, shared_from_this());
     if (const absl::Status parsed = ParseRequest(bytes, request_); !parsed.ok()) {
       request_.Clear();
       ending_ = parsed;
@@ -291,11 +292,11 @@ class CallStreamHandler final : public Handler,
 }  // namespace
 
 Route CallRoute(const Host* host) {
-  return MakeRoute<CallHandler>("luad.v1.Luad.Call", Access::kToken, host);
+  return MakeRoute<CallHandler>("luad.v1.Luad.Call", Role::kCall, host);
 }
 
 Route CallStreamRoute(const Host* host) {
-  return MakeRoute<CallStreamHandler>("luad.v1.Luad.CallStream", Access::kToken, host);
+  return MakeRoute<CallStreamHandler>("luad.v1.Luad.CallStream", Role::kCall, host);
 }
 
 }  // namespace luad::server

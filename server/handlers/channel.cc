@@ -34,7 +34,8 @@ class ChannelHandler : public HandlerOf<Request> {
     const absl::StatusOr<Duration> timeout = ReadTimeout(request);
     if (!timeout.ok()) return timeout.status();
     timeout_ = *timeout;
-    auto port = host_.runtime.OpenChannel(kDefaultNamespace, request.channel(), use);
+    auto port =
+        host_.runtime.OpenChannel(this->call().identity().name_space, request.channel(), use);
     if (!port.ok()) return port.status();
     port_ = *std::move(port);
     return absl::OkStatus();
@@ -215,11 +216,11 @@ class ReceiveHandler final : public ChannelHandler<v1::ReceiveRequest> {
 }  // namespace
 
 Route SendRoute(const Host* host) {
-  return MakeRoute<SendHandler>("luad.v1.Luad.Send", Access::kToken, host);
+  return MakeRoute<SendHandler>("luad.v1.Luad.Send", Role::kCall, host);
 }
 
 Route ReceiveRoute(const Host* host) {
-  return MakeRoute<ReceiveHandler>("luad.v1.Luad.Receive", Access::kToken, host);
+  return MakeRoute<ReceiveHandler>("luad.v1.Luad.Receive", Role::kRun, host);
 }
 
 }  // namespace luad::server

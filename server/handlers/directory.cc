@@ -46,10 +46,9 @@ class ListHandler final : public HandlerOf<v1::ListRequest, AskingHandler> {
     absl::StatusOr<Place> place = ReadToken(request.page_token());
     if (!place.ok()) return place.status();
     Ask<Directory::Page>(
-        [&directory = host().directory, place = *std::move(place),
-         count = PageSize(request.page_size()), all = request.all()](auto done) {
-          directory.List(std::string(kDefaultNamespace), place, count, all, std::move(done));
-        },
+        [&directory = host().directory, name_space = call().identity().name_space,
+         place = *std::move(place), count = PageSize(request.page_size()), all = request.all()](
+            auto done) { directory.List(name_space, place, count, all, std::move(done)); },
         [this](const Directory::Page& page) {
           Scratch<v1::ListResponse> reply;
           for (const ScriptInfo& info : page.scripts) WriteInfo(info, *reply->add_scripts());
@@ -99,15 +98,15 @@ class InspectHandler final : public HandlerOf<v1::InspectRequest, AskingHandler>
 }  // namespace
 
 Route ListRoute(const Host* host) {
-  return MakeRoute<ListHandler>("luad.v1.Luad.List", Access::kToken, host);
+  return MakeRoute<ListHandler>("luad.v1.Luad.List", Role::kRun, host);
 }
 
 Route CancelRoute(const Host* host) {
-  return MakeRoute<CancelHandler>("luad.v1.Luad.Cancel", Access::kToken, host);
+  return MakeRoute<CancelHandler>("luad.v1.Luad.Cancel", Role::kRun, host);
 }
 
 Route InspectRoute(const Host* host) {
-  return MakeRoute<InspectHandler>("luad.v1.Luad.Inspect", Access::kToken, host);
+  return MakeRoute<InspectHandler>("luad.v1.Luad.Inspect", Role::kRun, host);
 }
 
 }  // namespace luad::server

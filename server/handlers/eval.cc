@@ -93,11 +93,11 @@ class CheckHandler final : public EvalHandler {
 }  // namespace
 
 Route EvalRoute(const Host* host) {
-  return MakeRoute<EvalHandler>("luad.v1.Luad.Eval", Access::kToken, host);
+  return MakeRoute<EvalHandler>("luad.v1.Luad.Eval", Role::kRun, host);
 }
 
 Route CheckRoute(const Host* host) {
-  return MakeRoute<CheckHandler>("luad.v1.Luad.Check", Access::kToken, host);
+  return MakeRoute<CheckHandler>("luad.v1.Luad.Check", Role::kRun, host);
 }
 
 }  // namespace luad::server

@@ -53,11 +53,11 @@ class HealthWatchHandler final : public HandlerOf<Request> {
 }  // namespace
 
 Route HealthCheckRoute() {
-  return MakeRoute<HealthCheckHandler>("grpc.health.v1.Health.Check", Access::kOpen);
+  return MakeRoute<HealthCheckHandler>("grpc.health.v1.Health.Check", Role::kNone);
 }
 
 Route HealthWatchRoute() {
-  return MakeRoute<HealthWatchHandler>("grpc.health.v1.Health.Watch", Access::kOpen);
+  return MakeRoute<HealthWatchHandler>("grpc.health.v1.Health.Watch", Role::kNone);
 }
 
 }  // namespace luad::server

@@ -26,7 +26,8 @@ class SubmitHandler final : public HandlerOf<v1::ScriptRequest, ChangingHandler>
     const ScriptLimits defaults = {.cpu = limits.default_job_cpu,
                                    .memory_bytes = limits.default_job_memory_bytes,
                                    .timeout = limits.defaults.timeout};
-    absl::StatusOr<ScriptSpec> spec = ReadScript(request, defaults, limits.ceilings);
+    absl::StatusOr<ScriptSpec> spec =
+        ReadScript(request, defaults, limits.ceilings, call().identity());
     if (!spec.ok()) return spec.status();
     Ask<std::string>(
         [&jobs = host().jobs, spec = *std::move(spec), restart = request.restart()](
@@ -154,19 +155,19 @@ class WatchHandler final : public HandlerOf<v1::WatchRequest, AskingHandler> {
 }  // namespace
 
 Route SubmitRoute(const Host* host) {
-  return MakeRoute<SubmitHandler>("luad.v1.Luad.Submit", Access::kToken, host);
+  return MakeRoute<SubmitHandler>("luad.v1.Luad.Submit", Role::kRun, host);
 }
 
 Route GetRoute(const Host* host) {
-  return MakeRoute<GetHandler>("luad.v1.Luad.Get", Access::kToken, host);
+  return MakeRoute<GetHandler>("luad.v1.Luad.Get", Role::kRun, host);
 }
 
 Route WaitRoute(const Host* host) {
-  return MakeRoute<WaitHandler>("luad.v1.Luad.Wait", Access::kToken, host);
+  return MakeRoute<WaitHandler>("luad.v1.Luad.Wait", Role::kRun, host);
 }
 
 Route WatchRoute(const Host* host) {
-  return MakeRoute<WatchHandler>("luad.v1.Luad.Watch", Access::kToken, host);
+  return MakeRoute<WatchHandler>("luad.v1.Luad.Watch", Role::kRun, host);
 }
 
 }  // namespace luad::server

@@ -2,45 +2,48 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <chrono>
 #include <utility>
 
 #include "absl/time/time.h"
 #include "common/utf8.h"
+#include "server/limits.h"
 
 namespace luad::server {
 namespace {
 
-absl::Status AboveCeiling(std::string_view limit, std::string_view asked,
-                          std::string_view ceiling) {
-  return absl::InvalidArgumentError(fmt::format(
-      "limits.{0}: {1} is above this daemon's ceiling of {2} (--max-{0})", limit, asked, ceiling));
-}
+// One field of a Limits message.
+template <typename T>
+struct Limit {
+  std::string_view field;
+  std::string_view name;
+  T daemon_ceiling;
+  T token_ceiling;
+  std::string (*show)(T);
 
-absl::Status ReadTimeLimit(const google::protobuf::Duration& asked, std::string_view name,
-                           Duration ceiling, Duration& limit) {
-  const std::string field = fmt::format("limits.{}", name);
+  absl::Status Take(T asked, T& limit) const {
+    const T ceiling = std::min(daemon_ceiling, token_ceiling);
+    if (asked <= ceiling) {
+      limit = asked;
+      return absl::OkStatus();
+    }
+    const auto above = [&](std::string_view whose) {
+      return fmt::format("{}.{}: {} is above this {}'s ceiling of {}", field, name, show(asked),
+                         whose, show(ceiling));
+    };
+    if (token_ceiling < daemon_ceiling) return absl::PermissionDeniedError(above("token"));
+    return absl::InvalidArgumentError(fmt::format("{} (--max-{})", above("daemon"), name));
+  }
+};
+
+absl::Status ReadTimeLimit(const google::protobuf::Duration& asked, const Limit<Duration>& rule,
+                           Duration& limit) {
+  const std::string field = fmt::format("{}.{}", rule.field, rule.name);
   const absl::StatusOr<Duration> time = ReadDuration(asked, field);
   if (!time.ok()) return time.status();
   if (*time == Duration::zero()) return absl::InvalidArgumentError(field + " must be above zero");
-  if (*time > ceiling) return AboveCeiling(name, FormatDuration(*time), FormatDuration(ceiling));
-  limit = *time;
-  return absl::OkStatus();
-}
-
-absl::Status ReadLimits(const v1::Limits& asked, const ScriptLimits& ceilings,
-                        ScriptLimits& limits) {
-  absl::Status status;
-  if (asked.has_cpu()) status.Update(ReadTimeLimit(asked.cpu(), "cpu", ceilings.cpu, limits.cpu));
-  if (asked.has_timeout()) {
-    status.Update(ReadTimeLimit(asked.timeout(), "timeout", ceilings.timeout, limits.timeout));
-  }
-  if (asked.memory() > ceilings.memory_bytes) {
-    status.Update(
-        AboveCeiling("memory", FormatBytes(asked.memory()), FormatBytes(ceilings.memory_bytes)));
-  }
-  if (asked.memory() > 0) limits.memory_bytes = asked.memory();
-  return status;
+  return rule.Take(*time, limit);
 }
 
 template <typename Message>
@@ -58,10 +61,12 @@ absl::Status TakeSource(Message& message, std::string& source) {
 // The fields that every kind of script has.
 template <typename Request>
 absl::Status TakeSettings(Request& request, const ScriptLimits& defaults,
-                          const ScriptLimits& ceilings, ScriptSpec& spec) {
+                          const ScriptLimits& ceilings, const Identity& who, ScriptSpec& spec) {
+  spec.name_space = who.name_space;
   spec.limits = defaults;
+  LowerTo(who.token->ceilings, spec.limits);
   spec.isolated = request.isolated();
-  absl::Status status = ReadLimits(request.limits(), ceilings, spec.limits);
+  absl::Status status = ReadLimits(request.limits(), "limits", ceilings, *who.token, spec.limits);
   for (v1::Module& given : *request.mutable_modules()) {
     spec.modules.push_back({.name = given.name(), .file = given.file(), .source = {}});
     status.Update(TakeSource(given, spec.modules.back().source));
@@ -71,10 +76,11 @@ absl::Status TakeSettings(Request& request, const ScriptLimits& defaults,
 
 template <typename Request>
 absl::StatusOr<ScriptSpec> TakeScript(Request& request, const std::string& name,
-                                      const ScriptLimits& defaults, const ScriptLimits& ceilings) {
+                                      const ScriptLimits& defaults, const ScriptLimits& ceilings,
+                                      const Identity& who) {
   ScriptSpec spec;
   if (!name.empty()) spec.name = name;
-  absl::Status status = TakeSettings(request, defaults, ceilings, spec);
+  absl::Status status = TakeSettings(request, defaults, ceilings, who, spec);
   status.Update(TakeSource(request, spec.source));
   status.Update(PackArguments(request));
   if (!status.ok()) return status;
@@ -100,22 +106,44 @@ absl::StatusOr<Duration> ReadDuration(const google::protobuf::Duration& time,
   return absl::ToChronoNanoseconds(absl::Seconds(time.seconds()) + absl::Nanoseconds(time.nanos()));
 }
 
+absl::Status ReadLimits(const v1::Limits& asked, std::string_view field,
+                        const ScriptLimits& ceilings, const Token& token, ScriptLimits& limits) {
+  const ScriptLimits& own = token.ceilings;
+  absl::Status status;
+  if (asked.has_cpu()) {
+    status.Update(ReadTimeLimit(asked.cpu(), {field, "cpu", ceilings.cpu, own.cpu, FormatDuration},
+                                limits.cpu));
+  }
+  if (asked.has_timeout()) {
+    status.Update(ReadTimeLimit(asked.timeout(),
+                                {field, "timeout", ceilings.timeout, own.timeout, FormatDuration},
+                                limits.timeout));
+  }
+  if (asked.memory() > 0) {
+    const Limit<size_t> rule = {field, "memory", ceilings.memory_bytes, own.memory_bytes,
+                                FormatBytes};
+    status.Update(rule.Take(asked.memory(), limits.memory_bytes));
+  }
+  return status;
+}
+
 absl::StatusOr<ScriptSpec> ReadScript(v1::ScriptRequest& request, const ScriptLimits& defaults,
-                                      const ScriptLimits& ceilings) {
-  return TakeScript(request, request.name(), defaults, ceilings);
+                                      const ScriptLimits& ceilings, const Identity& who) {
+  return TakeScript(request, request.name(), defaults, ceilings, who);
 }
 
 absl::StatusOr<ScriptSpec> ReadScript(v1::DeployRequest& request, const ScriptLimits& defaults,
-                                      const ScriptLimits& ceilings) {
+                                      const ScriptLimits& ceilings, const Identity& who) {
   return TakeScript(request, request.file().empty() ? request.name() : request.file(), defaults,
-                    ceilings);
+                    ceilings, who);
 }
 
 absl::StatusOr<ScriptSpec> ReadScript(v1::ReplRequest::Start& request, const ScriptLimits& defaults,
-                                      const ScriptLimits& ceilings) {
+                                      const ScriptLimits& ceilings, const Identity& who) {
   ScriptSpec spec;
   spec.name = "repl";
-  if (absl::Status read = TakeSettings(request, defaults, ceilings, spec); !read.ok()) return read;
+  if (absl::Status read = TakeSettings(request, defaults, ceilings, who, spec); !read.ok())
+    return read;
   return spec;
 }
 
@@ -125,6 +153,8 @@ Failure FailureFor(Abort why) {
       return {ErrorKind::kTimeout, "the call's deadline passed"};
     case Abort::kDisconnect:
       return {ErrorKind::kCancelled, "the client cancelled the call or went away"};
+    case Abort::kEvicted:
+      return {ErrorKind::kCancelled, "the client's token was revoked or has expired"};
     case Abort::kShutdown:
       break;
   }

@@ -46,13 +46,19 @@ absl::Status PackArguments(Request& request) {
   return absl::OkStatus();
 }
 
-// These move the sources and arguments out of `request`.
+// Lays what is asked for over `limits`. Above the daemon's `ceilings` that is INVALID_ARGUMENT, and
+// above lower ones of `token` PERMISSION_DENIED. An error names `field`.
+absl::Status ReadLimits(const v1::Limits& asked, std::string_view field,
+                        const ScriptLimits& ceilings, const Token& token, ScriptLimits& limits);
+
+// These move the sources and arguments out of `request`. The script is in the namespace of `who`,
+// and under the ceilings of both the daemon and the token.
 absl::StatusOr<ScriptSpec> ReadScript(v1::ScriptRequest& request, const ScriptLimits& defaults,
-                                      const ScriptLimits& ceilings);
+                                      const ScriptLimits& ceilings, const Identity& who);
 absl::StatusOr<ScriptSpec> ReadScript(v1::DeployRequest& request, const ScriptLimits& defaults,
-                                      const ScriptLimits& ceilings);
+                                      const ScriptLimits& ceilings, const Identity& who);
 absl::StatusOr<ScriptSpec> ReadScript(v1::ReplRequest::Start& request, const ScriptLimits& defaults,
-                                      const ScriptLimits& ceilings);
+                                      const ScriptLimits& ceilings, const Identity& who);
 
 // What an abort means for a script or a call that it stops, and for an RPC that only waits.
 Failure FailureFor(Abort why);

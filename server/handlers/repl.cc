@@ -61,7 +61,8 @@ class ReplHandler final : public HandlerOf<v1::ReplRequest, StreamingHandler<v1:
  private:
   absl::Status Begin(v1::ReplRequest::Start& start) {
     ChooseForm(start.packed());
-    auto spec = ReadScript(start, host().limits.defaults, host().limits.ceilings);
+    auto spec =
+        ReadScript(start, host().limits.defaults, host().limits.ceilings, call().identity());
     if (!spec.ok()) return spec.status();
     const auto self = std::static_pointer_cast<ReplHandler>(shared_from_this());
     auto repl = host().runtime.StartRepl(*std::move(spec), self, self);
@@ -136,7 +137,7 @@ class ReplHandler final : public HandlerOf<v1::ReplRequest, StreamingHandler<v1:
 }  // namespace
 
 Route ReplRoute(const Host* host) {
-  return MakeRoute<ReplHandler>("luad.v1.Luad.Repl", Access::kToken, host);
+  return MakeRoute<ReplHandler>("luad.v1.Luad.Repl", Role::kRun, host);
 }
 
 }  // namespace luad::server

@@ -14,6 +14,7 @@ class Directory;
 class Jobs;
 class Keeper;
 class Services;
+class Tokens;
 
 // What handlers work with. It outlives them all.
 struct Host {
@@ -25,6 +26,7 @@ struct Host {
   Jobs& jobs;
   Services& services;
   Directory& directory;
+  Tokens& tokens;
 };
 
 Route EvalRoute(const Host* host);
@@ -45,15 +47,21 @@ Route CancelRoute(const Host* host);
 Route ListRoute(const Host* host);
 Route InspectRoute(const Host* host);
 Route ReplRoute(const Host* host);
+Route CreateTokenRoute(const Host* host);
+Route ListTokensRoute(const Host* host);
+Route RevokeTokenRoute(const Host* host);
 Route HealthCheckRoute();
 Route HealthWatchRoute();
 
 inline std::vector<Route> AllRoutes(const Host* host) {
-  return {EvalRoute(host),    RunRoute(host),        CheckRoute(host),    SendRoute(host),
-          ReceiveRoute(host), DeployRoute(host),     UndeployRoute(host), ListServicesRoute(host),
-          CallRoute(host),    CallStreamRoute(host), SubmitRoute(host),   GetRoute(host),
-          WaitRoute(host),    WatchRoute(host),      CancelRoute(host),   ListRoute(host),
-          InspectRoute(host), ReplRoute(host),       HealthCheckRoute(),  HealthWatchRoute()};
+  return {EvalRoute(host),        RunRoute(host),          CheckRoute(host),
+          SendRoute(host),        ReceiveRoute(host),      DeployRoute(host),
+          UndeployRoute(host),    ListServicesRoute(host), CallRoute(host),
+          CallStreamRoute(host),  SubmitRoute(host),       GetRoute(host),
+          WaitRoute(host),        WatchRoute(host),        CancelRoute(host),
+          ListRoute(host),        InspectRoute(host),      ReplRoute(host),
+          CreateTokenRoute(host), ListTokensRoute(host),   RevokeTokenRoute(host),
+          HealthCheckRoute(),     HealthWatchRoute()};
 }
 
 }  // namespace luad::server

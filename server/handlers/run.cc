@@ -41,7 +41,7 @@ class RunHandler final : public HandlerOf<v1::ScriptRequest, StreamingHandler<v1
 }  // namespace
 
 Route RunRoute(const Host* host) {
-  return MakeRoute<RunHandler>("luad.v1.Luad.Run", Access::kToken, host);
+  return MakeRoute<RunHandler>("luad.v1.Luad.Run", Role::kRun, host);
 }
 
 }  // namespace luad::server

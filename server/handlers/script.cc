@@ -10,7 +10,8 @@ absl::Status ScriptHandler::Start(v1::ScriptRequest& request, const ScriptLimits
                                   bool compile_only) {
   if (request.restart()) return absl::InvalidArgumentError("`restart` is for Submit only");
   ChooseForm(WantsPacked(request));
-  absl::StatusOr<ScriptSpec> spec = ReadScript(request, defaults, host_.limits.ceilings);
+  absl::StatusOr<ScriptSpec> spec =
+      ReadScript(request, defaults, host_.limits.ceilings, call().identity());
   if (!spec.ok()) return spec.status();
   spec->compile_only = compile_only;
 

@@ -38,7 +38,8 @@ class DeployHandler final : public HandlerOf<v1::DeployRequest, ChangingHandler>
     const ScriptLimits defaults = {.cpu = limits.default_call_cpu,
                                    .memory_bytes = limits.defaults.memory_bytes,
                                    .timeout = limits.default_load_timeout};
-    absl::StatusOr<ScriptSpec> script = ReadScript(request, defaults, limits.ceilings);
+    absl::StatusOr<ScriptSpec> script =
+        ReadScript(request, defaults, limits.ceilings, call().identity());
     if (!script.ok()) return script.status();
     ServiceSpec spec = {request.name(), *std::move(script),
                         static_cast<int>(std::min<uint32_t>(request.workers(), INT_MAX))};
@@ -94,15 +95,15 @@ class ListServicesHandler final : public HandlerOf<v1::ListServicesRequest, Aski
 }  // namespace
 
 Route DeployRoute(const Host* host) {
-  return MakeRoute<DeployHandler>("luad.v1.Luad.Deploy", Access::kToken, host);
+  return MakeRoute<DeployHandler>("luad.v1.Luad.Deploy", Role::kRun, host);
 }
 
 Route UndeployRoute(const Host* host) {
-  return MakeRoute<UndeployHandler>("luad.v1.Luad.Undeploy", Access::kToken, host);
+  return MakeRoute<UndeployHandler>("luad.v1.Luad.Undeploy", Role::kRun, host);
 }
 
 Route ListServicesRoute(const Host* host) {
-  return MakeRoute<ListServicesHandler>("luad.v1.Luad.ListServices", Access::kToken, host);
+  return MakeRoute<ListServicesHandler>("luad.v1.Luad.ListServices", Role::kRun, host);
 }
 
 }  // namespace luad::server

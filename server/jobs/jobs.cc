@@ -121,14 +121,15 @@ void Jobs::Recover(std::vector<tables::UnfinishedJob> unfinished, const ScriptLi
 void Jobs::Submit(ScriptSpec spec, bool restart, Done<std::string> done) {
   if (stopping_) return done(ShuttingDown());
   if (absl::Status valid = runtime_.Validate(spec); !valid.ok()) return done(std::move(valid));
-  if (live_.size() + submitting_ >= most_jobs_) {
+  if (const size_t own = held_.Of(spec.name_space);
+      own >= share_.Of(most_jobs_, held_.total() - own)) {
     return done(absl::ResourceExhaustedError(
-        fmt::format("the limit of {} scripts at once is reached", most_jobs_)));
+        share_.Refusal(fmt::format("{} scripts at once", most_jobs_))));
   }
   const Key key = {spec.name_space, runtime_.NewId()};
   const ScriptInfo info = {.place = {WallClock::now(), key.name}, .kind = "job", .name = spec.name};
   const auto shared_spec = std::make_shared<ScriptSpec>(std::move(spec));
-  ++submitting_;
+  held_.Add(key.name_space);
   keeper_.Write(
       tables::kRowBytes + (restart ? tables::SourceBytes(*shared_spec) : 0),
       [=](Connection& db) {
@@ -136,7 +137,7 @@ void Jobs::Submit(ScriptSpec spec, bool restart, Done<std::string> done) {
         return absl::OkStatus();
       },
       [=, this, done = std::move(done)](const absl::Status& stored) {
-        --submitting_;
+        held_.Remove(key.name_space);
         if (!stored.ok()) return done(Explain("the job cannot be stored", stored));
         const std::shared_ptr<Job> job = Add(key, {.info = info}, restart);
         const absl::Status started =
@@ -216,7 +217,13 @@ std::shared_ptr<Jobs::Job> Jobs::Find(const Key& key) const {
 }
 
 std::shared_ptr<Jobs::Job> Jobs::Add(const Key& key, JobRecord record, bool restart) {
+  held_.Add(key.name_space);
   return live_[key] = std::make_shared<Job>(*this, key, std::move(record), restart);
+}
+
+void Jobs::Remove(const Key& key) {
+  held_.Remove(key.name_space);
+  live_.erase(key);
 }
 
 absl::Status Jobs::Start(const std::shared_ptr<Job>& job, ScriptSpec spec) {
@@ -232,7 +239,7 @@ absl::Status Jobs::Start(const std::shared_ptr<Job>& job, ScriptSpec spec) {
 
 void Jobs::Withdraw(const std::shared_ptr<Job>& job, const absl::Status& why,
                     const Done<std::string>& done) {
-  live_.erase(job->key());
+  Remove(job->key());
   job->log->End(
       0,
       [key = job->key()](Connection& db) {
@@ -271,7 +278,7 @@ void Jobs::StoreEnding(Job& job, const Record& record) {
         const std::shared_ptr<Job> job = Find(key);
         refused_bytes_ -= std::exchange(job->refused_bytes, 0);
         if (!stored.ok()) return OnEndingRefused(*job, record, stored);
-        live_.erase(key);
+        Remove(key);
         job->waiters.WakeAll(record);
         job->cancellers.WakeAll(record);
         SweepAfter(limits_.jobs_time);
@@ -297,8 +304,8 @@ void Jobs::OnEndingRefused(Job& job, const Record& record, const absl::Status& w
     return;
   }
   const std::string cause = Abridge(std::string(why.message()), kSmallPartBytes / 4);
-  Log(LogLevel::kWarn, fmt::format("job {}: giving up on storing its last {}: {}", job.key().name,
-                                   FormatBytes(bytes), cause));
+  Log(LogLevel::kWarn, fmt::format("job {}: giving up on storing its last {}: {}",
+                                   FullName(job.key()), FormatBytes(bytes), cause));
   if (event_bytes > kSmallPartBytes) {
     job.log->DropWaiting("the job's last events could not be stored: " + cause);
   }

@@ -11,6 +11,7 @@
 #include "server/events/event_log.h"
 #include "server/limits.h"
 #include "server/state/tables.h"
+#include "server/state/tally.h"
 
 namespace luad::server {
 
@@ -20,9 +21,13 @@ class Jobs {
  public:
   using Record = std::shared_ptr<const JobRecord>;
 
-  // `most_jobs` may be live or about to be.
-  Jobs(Keeper& keeper, Runtime& runtime, const KeepLimits& limits, size_t most_jobs)
-      : keeper_(keeper), runtime_(runtime), limits_(limits), most_jobs_(most_jobs) {}
+  // As many jobs may be live, or about to be, as the runtime allows scripts.
+  Jobs(Keeper& keeper, Runtime& runtime, const KeepLimits& limits, const RuntimeLimits& shared)
+      : keeper_(keeper),
+        runtime_(runtime),
+        limits_(limits),
+        most_jobs_(shared.scripts),
+        share_(shared.namespace_share) {}
 
   // Starts again, or ends as `interrupted`, the jobs that an earlier daemon left.
   void Recover(std::vector<tables::UnfinishedJob> unfinished, const ScriptLimits& ceilings);
@@ -55,6 +60,7 @@ class Jobs {
 
   std::shared_ptr<Job> Find(const Key& key) const;
   std::shared_ptr<Job> Add(const Key& key, JobRecord record, bool restart);
+  void Remove(const Key& key);
   absl::Status Start(const std::shared_ptr<Job>& job, ScriptSpec spec);
   // Takes back a job that was stored but could not start, and then refuses its Submit.
   void Withdraw(const std::shared_ptr<Job>& job, const absl::Status& why,
@@ -71,8 +77,9 @@ class Jobs {
   Runtime& runtime_;
   const KeepLimits limits_;
   const size_t most_jobs_;
+  const NamespaceShare share_;
   std::map<Key, std::shared_ptr<Job>> live_;
-  size_t submitting_ = 0;
+  Tally held_;                // Those that are live, and those that are being stored.
   size_t refused_bytes_ = 0;  // Of the endings that wait for room on the disk.
   bool sweep_set_ = false;
   bool trimming_ = false;

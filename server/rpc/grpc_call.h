@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <grpc/grpc.h>
 #include <grpcpp/completion_queue.h>
 #include <grpcpp/server_context.h>
 #include <grpcpp/support/async_stream.h>
@@ -18,6 +19,7 @@
 #include <utility>
 
 #include "common/utf8.h"
+#include "server/access/gate.h"
 #include "server/rpc/grpc_service.h"
 #include "server/rpc/grpc_tag.h"
 #include "server/rpc/handler.h"
@@ -39,7 +41,7 @@ class CallOwner {
   // As Call::Defer.
   virtual void Defer(std::function<void()> work) = 0;
   // A client has made the call. An error refuses it.
-  virtual absl::Status Admit(GrpcCall& call, std::string_view authorization) = 0;
+  virtual absl::StatusOr<Identity> Admit(GrpcCall& call) = 0;
   // Nothing refers to the call any more.
   virtual void Destroy(GrpcCall& call) = 0;
 
@@ -57,8 +59,38 @@ class GrpcCall : public Call {
 
   [[nodiscard]] const Method& method() const { return method_; }
 
+  [[nodiscard]] const Identity& identity() const final { return identity_; }
+
+  // The views last as long as the call.
+  [[nodiscard]] absl::StatusOr<Credentials> ReadCredentials() const {
+    std::optional<std::string_view> authorization;
+    std::optional<std::string_view> name_space;
+    for (const auto& [name, value] : context_.client_metadata()) {
+      auto* slot = name == "authorization"    ? &authorization
+                   : name == "luad-namespace" ? &name_space
+                                              : nullptr;
+      if (slot == nullptr) continue;
+      // A proxy may have added one, and mean the other to be ignored.
+      if (slot->has_value()) {
+        return absl::InvalidArgumentError(
+            fmt::format("the header `{}` is given twice", std::string(name.data(), name.size())));
+      }
+      slot->emplace(value.data(), value.size());
+    }
+    return Credentials{authorization.value_or(""), name_space};
+  }
+
   void Interrupt(Abort why) {
-    if (handler_ && !ended_) handler_->OnAbort(why);
+    if (handler_ && !ended_ && !evicted_) handler_->OnAbort(why);
+  }
+
+  // Ends the call for its client now, with UNAUTHENTICATED, and drops what waits to be sent. Finish
+  // would wait for the handler, and for a client that does not read.
+  void Evict(const char* why) {
+    if (evicted_ || handler_->OutlivesToken()) return;
+    grpc_call_cancel_with_status(context_.c_call(), GRPC_STATUS_UNAUTHENTICATED, why, nullptr);
+    Interrupt(Abort::kEvicted);
+    evicted_ = true;
   }
 
   void Reply(const google::protobuf::Message& last) final {
@@ -192,13 +224,9 @@ class GrpcCall : public Call {
     if (!ok) return;
     done_tag_.Arm();
 
-    const auto& headers = context_.client_metadata();
-    const auto header = headers.find("authorization");
-    std::string_view authorization;
-    if (header != headers.end()) authorization = {header->second.data(), header->second.size()};
-    if (const absl::Status admitted = owner_.Admit(*this, authorization); !admitted.ok()) {
-      return Finish(admitted);
-    }
+    absl::StatusOr<Identity> admitted = owner_.Admit(*this);
+    if (!admitted.ok()) return Finish(admitted.status());
+    identity_ = *std::move(admitted);
 
     Hold();  // For the handler, which may end the call long after the client has gone.
     handler_ = method_.route.make_handler(*this);
@@ -225,11 +253,13 @@ class GrpcCall : public Call {
   const Method& method_;
   grpc::ServerContext context_;
   grpc::ByteBuffer request_;
+  Identity identity_;
   std::shared_ptr<Handler> handler_;
   Timer* timer_ = nullptr;
   std::atomic<int> references_ = 0;  // Post takes one on any thread.
   std::atomic<bool> client_gone_ = false;
   bool ended_ = false;
+  bool evicted_ = false;
   MemberTag<GrpcCall, &GrpcCall::OnArrival> arrival_tag_{this};
   MemberTag<GrpcCall, &GrpcCall::OnDone> done_tag_{this};
   MemberTag<GrpcCall, &GrpcCall::OnFinish> finish_tag_{this};

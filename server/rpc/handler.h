@@ -16,6 +16,7 @@
 
 #include "absl/status/status.h"
 #include "luad/limits.h"
+#include "server/access/token.h"
 #include "server/rpc/scratch.h"
 
 namespace luad::server {
@@ -28,6 +29,9 @@ namespace luad::server {
 class Call {
  public:
   virtual ~Call() = default;
+
+  // Who makes the call. It is empty for a method that needs no token.
+  [[nodiscard]] virtual const Identity& identity() const = 0;
 
   // These end the call, after all that was written.
   virtual void Reply(const google::protobuf::Message& last) = 0;
@@ -60,7 +64,7 @@ class Call {
 };
 
 // Why a call should end now. Only after kShutdown can the client still get an answer.
-enum class Abort : uint8_t { kDeadline, kDisconnect, kShutdown };
+enum class Abort : uint8_t { kDeadline, kDisconnect, kEvicted, kShutdown };
 
 // Serves one call, which keeps it alive up to OnFinished.
 class Handler {
@@ -78,6 +82,8 @@ class Handler {
   virtual void OnAbort(Abort /*why*/) {}
   // The last call. If `sent` is false, the client has certainly not seen how the call ended.
   virtual void OnFinished(bool /*sent*/) {}
+  // Whether the call goes on when its token is revoked.
+  [[nodiscard]] virtual bool OutlivesToken() const { return false; }
 
  protected:
   [[nodiscard]] Call& call() const { return call_; }
@@ -108,22 +114,18 @@ class HandlerOf : public Base {
   virtual absl::Status OnUnreadable(const absl::Status& why) { return why; }
 };
 
-enum class Access : uint8_t {
-  kToken,
-  kOpen,  // Needs no token, and is still served while the daemon shuts down.
-};
-
 // A method and what serves it. The descriptor tells which directions stream.
 struct Route {
   const google::protobuf::MethodDescriptor* method;
-  Access access;
+  // The least that may call it. With kNone, it is also served while the daemon shuts down.
+  Role role;
   std::function<std::shared_ptr<Handler>(Call&)> make_handler;
 };
 
 // Serves `method`, as in "luad.v1.Luad.Eval", with a new H(call, context...) for each call.
 template <typename H, typename... Context>
-Route MakeRoute(const std::string& method, Access access, Context... context) {
-  return {google::protobuf::DescriptorPool::generated_pool()->FindMethodByName(method), access,
+Route MakeRoute(const std::string& method, Role role, Context... context) {
+  return {google::protobuf::DescriptorPool::generated_pool()->FindMethodByName(method), role,
           [context...](Call& call) { return std::make_shared<H>(call, context...); }};
 }
 

@@ -46,6 +46,20 @@ void Tune(grpc::ServerBuilder& builder, size_t message_bytes) {
   builder.SetSyncServerOption(grpc::ServerBuilder::CQ_TIMEOUT_MSEC, Milliseconds(24h));
 }
 
+// New connections get what the files hold then, so a certificate is renewed without a restart.
+std::shared_ptr<grpc::ServerCredentials> TlsCredentials(const TlsFiles& files) {
+  constexpr unsigned kSecondsBetweenReads = 2;
+  grpc::experimental::TlsServerCredentialsOptions options(
+      std::make_shared<grpc::experimental::FileWatcherCertificateProvider>(
+          files.key, files.certificate, files.client_authorities, kSecondsBetweenReads));
+  options.watch_identity_key_cert_pairs();
+  if (!files.client_authorities.empty()) {
+    options.watch_root_certs();
+    options.set_cert_request_type(GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  }
+  return grpc::experimental::TlsServerCredentials(options);
+}
+
 class GrpcServer final : public RpcServer, private CallOwner {
  public:
   explicit GrpcServer(RpcOptions options)
@@ -58,9 +72,11 @@ class GrpcServer final : public RpcServer, private CallOwner {
 
     grpc::ServerBuilder builder;
     Tune(builder, options_.message_bytes);
+    const auto plain = grpc::InsecureServerCredentials();
+    const auto tcp = options_.tls.enabled() ? TlsCredentials(options_.tls) : plain;
     for (size_t i = 0; i < ports_.size(); ++i) {
-      builder.AddListeningPort(options_.addresses[i], grpc::InsecureServerCredentials(),
-                               &ports_[i]);
+      const std::string& address = options_.addresses[i];
+      builder.AddListeningPort(address, address.starts_with("unix:") ? plain : tcp, &ports_[i]);
     }
     for (const Route& route : options_.routes) {
       if (route.method == nullptr) return absl::InternalError("a route names no known method");
@@ -85,6 +101,13 @@ class GrpcServer final : public RpcServer, private CallOwner {
   }
 
   [[nodiscard]] const std::vector<int>& ports() const override { return ports_; }
+
+  void Evict(const std::function<bool(const Token&)>& gone, const char* why) override {
+    for (GrpcCall* call : active_) {
+      const SharedToken& token = call->identity().token;
+      if (token && gone(*token)) call->Evict(why);
+    }
+  }
 
   void BeginShutdown() override {
     Post([this] {
@@ -112,12 +135,15 @@ class GrpcServer final : public RpcServer, private CallOwner {
   [[nodiscard]] size_t message_bytes() const override { return options_.message_bytes; }
   [[nodiscard]] bool shutting_down() const override { return phase_ != Phase::kServing; }
 
-  absl::Status Admit(GrpcCall& call, std::string_view authorization) override {
+  absl::StatusOr<Identity> Admit(GrpcCall& call) override {
     active_.insert(&call);
     AwaitCall(call.method());
-    if (call.method().route.access == Access::kOpen) return absl::OkStatus();
+    const Role needed = call.method().route.role;
+    if (needed == Role::kNone) return Identity();
     if (shutting_down()) return absl::UnavailableError(kShuttingDown);
-    return options_.authorize(authorization);
+    const absl::StatusOr<Credentials> credentials = call.ReadCredentials();
+    if (!credentials.ok()) return credentials.status();
+    return options_.gate->Admit(*credentials, needed);
   }
 
   void Destroy(GrpcCall& call) override {

@@ -4,22 +4,26 @@
 #include <functional>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "luad/limits.h"
+#include "server/access/tls_files.h"
 #include "server/rpc/handler.h"
 
 namespace luad::server {
 
+class Gate;
+
 struct RpcOptions {
   // "IP:PORT" or "unix:PATH". The caller must have checked that no live socket is at a PATH,
   // because gRPC replaces it.
-  std::vector<std::string> addresses;
-  std::vector<Route> routes;
-  // Judges a call's `authorization` header, which is empty if there is none.
-  std::function<absl::Status(std::string_view)> authorize;
+  std::vector<std::string> addresses = {};
+  // For every address but the unix sockets. The caller must have checked the files.
+  TlsFiles tls = {};
+  std::vector<Route> routes = {};
+  // Judges calls. It must outlive the server.
+  Gate* gate = nullptr;
   // The most that one message may be, in either direction.
   size_t message_bytes = 0;
 };
@@ -36,6 +40,14 @@ class RpcServer {
 
   // The real port of each of the options' addresses that has one.
   [[nodiscard]] virtual const std::vector<int>& ports() const = 0;
+
+  // Runs `work` on the network thread, in one order with Call::Post. Any thread may call it, up to
+  // the start of Stop.
+  virtual void Post(std::function<void()> work) = 0;
+
+  // Ends each open call whose token is `gone` with UNAUTHENTICATED and `why`, which must be plain
+  // ASCII. It is for the network thread.
+  virtual void Evict(const std::function<bool(const Token&)>& gone, const char* why) = 0;
 
   // Refuses new calls and aborts those in progress. Call it once, before Stop.
   virtual void BeginShutdown() = 0;

@@ -20,8 +20,8 @@ absl::Status NoService(const Key& key) {
 }
 
 // Says it in the service's log and in the daemon's.
-void Report(EventLog& log, const std::string& name, LogLevel level, const std::string& text) {
-  Log(level, fmt::format("service {}: {}", name, text));
+void Report(EventLog& log, const Key& key, LogLevel level, const std::string& text) {
+  Log(level, fmt::format("service {}: {}", FullName(key), text));
   log.Add(LogLine{level, text});
 }
 
@@ -93,7 +93,7 @@ void Services::Undeploy(const Key& key, Done<std::monostate> done) {
     if (entry.run) entry.run->service->Retire();
     NoteDraining(entry.run);
     entry.log->Discard();
-    Log(LogLevel::kInfo, fmt::format("service {}: removed", key.name));
+    Log(LogLevel::kInfo, fmt::format("service {}: removed", FullName(key)));
     done(std::monostate());
   };
   // This gives those who follow its log the last lines.
@@ -236,7 +236,7 @@ void Services::Commit(const std::shared_ptr<Run>& run) {
         }
         Entry& entry = Install(spec, *version, now);
         entry.info.functions = run->functions;
-        Report(*entry.log, spec->name, LogLevel::kInfo,
+        Report(*entry.log, run->key, LogLevel::kInfo,
                fmt::format("version {} is deployed", *version));
         Transcript transcript = Publish(entry, run);
         if (run->end) OnDeath(entry, *run->end);
@@ -307,7 +307,7 @@ void Services::OnDeath(Entry& entry, Failure failure) {
   const Duration delay = entry.restart_delay;
   entry.restart_delay = std::min(2 * delay, kLongestRestartDelay);
 
-  Report(*entry.log, entry.info.name, LogLevel::kError,
+  Report(*entry.log, KeyOf(*entry.spec), LogLevel::kError,
          fmt::format("version {} died, and restarts in {}: {}: {}", entry.info.version,
                      FormatDuration(delay), ErrorKindName(failure.kind), failure.message));
   if (!failure.traceback.empty()) entry.log->Add(LogLine{LogLevel::kError, failure.traceback});

@@ -28,6 +28,11 @@ struct Key {
   auto operator<=>(const Key&) const = default;
 };
 
+// As the daemon's log shows it: with its namespace, unless that is the default one.
+inline std::string FullName(const Key& key) {
+  return key.name_space == kDefaultNamespace ? key.name : key.name_space + "/" + key.name;
+}
+
 // A job's log and source are stored under its own key, and a service's under this one.
 inline Key ServiceOwner(const Key& service) {
   return {service.name_space, "service/" + service.name};

@@ -31,6 +31,13 @@ WallClock::time_point TimeAt(const Rows& rows, int column) {
 
 std::string StringAt(const Rows& rows, int column) { return std::string(rows.Bytes(column)); }
 
+// From the columns cpu, memory and timeout.
+ScriptLimits LimitsAt(const Rows& rows, int column) {
+  return {.cpu = Duration(rows.Integer(column)),
+          .memory_bytes = static_cast<size_t>(rows.Integer(column + 1)),
+          .timeout = Duration(rows.Integer(column + 2))};
+}
+
 // Kinds and levels are stored by name, so that the file does not depend on the order of an enum.
 template <typename Enum>
 Enum Named(std::string_view name, std::string_view (*name_of)(Enum), Enum last) {
@@ -86,9 +93,7 @@ std::optional<ScriptSpec> ReadSource(Connection& db, const Key& owner) {
   ScriptSpec spec;
   spec.name_space = owner.name_space;
   spec.name = row.Bytes(0);
-  spec.limits = {.cpu = Duration(row.Integer(1)),
-                 .memory_bytes = static_cast<size_t>(row.Integer(2)),
-                 .timeout = Duration(row.Integer(3))};
+  spec.limits = LimitsAt(row, 1);
   spec.isolated = row.Integer(4) != 0;
   spec.source = row.Bytes(5);
   spec.packed_args = row.Bytes(6);
@@ -369,6 +374,30 @@ std::vector<UnfinishedJob> ReadUnfinishedJobs(Connection& db) {
     jobs.push_back({key, ReadInfo(rows), ReadSource(db, key)});
   }
   return jobs;
+}
+
+void AddToken(Connection& db, const Token& token) {
+  db.Execute("INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+             {token.id, Blob{token.hash}, token.name_space, RoleName(token.role), token.label,
+              Nanoseconds(token.created), Nanoseconds(token.expires), token.ceilings.cpu.count(),
+              Number(token.ceilings.memory_bytes), token.ceilings.timeout.count()});
+}
+
+void RemoveToken(Connection& db, const std::string& id) {
+  db.Execute("DELETE FROM tokens WHERE id = ?", {id});
+}
+
+std::vector<Token> ReadTokens(Connection& db) {
+  std::vector<Token> tokens;
+  Rows rows = db.Query(
+      "SELECT id, hash, namespace, role, label, cpu, memory, timeout, created, expires FROM "
+      "tokens");
+  while (rows.Next()) {
+    tokens.push_back({StringAt(rows, 0), StringAt(rows, 1), StringAt(rows, 2),
+                      RoleNamed(rows.Bytes(3)), StringAt(rows, 4), LimitsAt(rows, 5),
+                      TimeAt(rows, 8), TimeAt(rows, 9)});
+  }
+  return tokens;
 }
 
 }  // namespace luad::server::tables

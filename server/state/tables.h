@@ -1,5 +1,5 @@
-// All the SQL on storage/schema/scripts.sql. These run on the database's threads, and an error
-// stays in the connection.
+// All the SQL on storage/schema/{scripts,tokens}.sql. These run on the database's threads, and an
+// error stays in the connection.
 
 #pragma once
 
@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "server/access/token.h"
 #include "server/limits.h"
 #include "server/state/records.h"
 #include "storage/connection.h"
@@ -77,5 +78,12 @@ std::vector<ScriptInfo> ListFinishedJobs(Connection& db, const std::string& name
                                          const Place& place, size_t count);
 // Of all namespaces, oldest first.
 std::vector<UnfinishedJob> ReadUnfinishedJobs(Connection& db);
+
+// Tokens.
+
+void AddToken(Connection& db, const Token& token);
+void RemoveToken(Connection& db, const std::string& id);
+// Of all namespaces.
+std::vector<Token> ReadTokens(Connection& db);
 
 }  // namespace luad::server::tables

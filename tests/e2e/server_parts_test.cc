@@ -180,9 +180,11 @@ TEST(RpcServer, ServesTwoWayStreams) {
       "service": [{"name": "Doubler", "method": [{
           "name": "Double", "clientStreaming": true, "serverStreaming": true,
           "inputType": "google.protobuf.Value", "outputType": "google.protobuf.Value"}]}]})"));
-  const Route route = {file->service(0)->method(0), Access::kOpen,
+  const Route route = {file->service(0)->method(0), Role::kNone,
                        [](Call& call) { return std::make_shared<Doubler>(call); }};
-  const auto server = RpcServer::Listen({{"127.0.0.1:0"}, {route}, nullptr, kMiB}).value();
+  const auto server =
+      RpcServer::Listen({.addresses = {"127.0.0.1:0"}, .routes = {route}, .message_bytes = kMiB})
+          .value();
   server->Start();
   const std::string address = "127.0.0.1:" + std::to_string(server->ports().at(0));
 

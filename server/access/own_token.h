@@ -1,4 +1,4 @@
-// The admin token. No error or log line ever holds one.
+// The daemon's own token, which covers all namespaces. No error or log line ever holds one.
 
 #pragma once
 
@@ -16,8 +16,5 @@ absl::StatusOr<std::string> ParseToken(std::string_view text, std::string_view o
 
 // The token in the data folder, which is made if there is none.
 absl::StatusOr<std::string> LoadOrCreateToken(const DataDir& data_dir);
-
-// UNAUTHENTICATED unless `header` is "Bearer " and `token`.
-absl::Status Authorize(std::string_view header, std::string_view token);
 
 }  // namespace luad::server
