@@ -78,10 +78,24 @@ v1::CallRequest CallOf(const std::string& service, const std::string& function,
   return request;
 }
 
+Api& Api::As(std::string secret, std::optional<std::string> name_space) {
+  secret_ = std::move(secret);
+  name_space_ = std::move(name_space);
+  return *this;
+}
+
+Api& Api::AsOwner(std::optional<std::string> name_space) {
+  secret_.reset();
+  name_space_ = std::move(name_space);
+  return *this;
+}
+
 RpcCall Api::Open(const std::string& method, std::chrono::milliseconds deadline) const {
-  return {address(),
-          "luad.v1.Luad/" + method,
-          {.authorization = token().empty() ? "" : "Bearer " + token(), .deadline = deadline}};
+  const std::string secret = secret_.value_or(token());
+  CallOptions options = {.authorization = secret.empty() ? "" : "Bearer " + secret,
+                         .deadline = deadline};
+  if (name_space_) options.headers.emplace("luad-namespace", *name_space_);
+  return {address(), "luad.v1.Luad/" + method, options};
 }
 
 RpcCall Api::Start(const std::string& method, const std::string& request,
@@ -194,6 +208,25 @@ v1::ListResponse Api::List(const std::string& json) const {
 
 absl::StatusOr<v1::InspectResponse> Api::Inspect(const std::string& id) const {
   return Await<v1::InspectResponse>(Start("Inspect", About<v1::InspectRequest>(id)));
+}
+
+absl::StatusOr<v1::CreateTokenResponse> Api::TryCreateToken(const std::string& role,
+                                                            const std::string& json) const {
+  auto request = FromJson<v1::CreateTokenRequest>(json);
+  request.set_role(role);
+  return Await<v1::CreateTokenResponse>(Start("CreateToken", request));
+}
+
+v1::CreateTokenResponse Api::CreateToken(const std::string& role, const std::string& json) const {
+  return Must(TryCreateToken(role, json));
+}
+
+absl::StatusOr<v1::ListTokensResponse> Api::ListTokens(const std::string& json) const {
+  return Await<v1::ListTokensResponse>(Start("ListTokens", FromJson<v1::ListTokensRequest>(json)));
+}
+
+absl::Status Api::RevokeToken(const std::string& id) const {
+  return Start("RevokeToken", About<v1::RevokeTokenRequest>(id)).Finish();
 }
 
 RpcCall Api::StartWatched(const std::string& method, const std::string& source,

@@ -4,6 +4,7 @@
 
 #include <gmock/gmock.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -101,7 +102,12 @@ class Api : public Daemon {
  public:
   using Daemon::Daemon;
 
-  // Opens a method of luad.v1.Luad with this daemon's token.
+  // Makes later calls with `secret`, or with the daemon's own token, and with `name_space` as the
+  // header `luad-namespace`.
+  Api& As(std::string secret, std::optional<std::string> name_space = {});
+  Api& AsOwner(std::optional<std::string> name_space = {});
+
+  // Opens a method of luad.v1.Luad, with the daemon's own token unless As has named another.
   [[nodiscard]] RpcCall Open(const std::string& method,
                              std::chrono::milliseconds deadline = kPatience) const;
   // The same, and sends its one request.
@@ -151,10 +157,23 @@ class Api : public Daemon {
   [[nodiscard]] v1::ListResponse List(const std::string& json = "{}") const;
   [[nodiscard]] absl::StatusOr<v1::InspectResponse> Inspect(const std::string& id) const;
 
+  [[nodiscard]] absl::StatusOr<v1::CreateTokenResponse> TryCreateToken(
+      const std::string& role, const std::string& json = "{}") const;
+  // Throws if the request is refused.
+  v1::CreateTokenResponse CreateToken(const std::string& role,
+                                      const std::string& json = "{}") const;
+  [[nodiscard]] absl::StatusOr<v1::ListTokensResponse> ListTokens(
+      const std::string& json = "{}") const;
+  [[nodiscard]] absl::Status RevokeToken(const std::string& id) const;
+
   // Starts a script in `method` and returns once it runs. When it is stopped, it sends "closed" on
   // the channel "fate".
   [[nodiscard]] RpcCall StartWatched(const std::string& method, const std::string& source,
                                      std::chrono::milliseconds deadline = kPatience) const;
+
+ private:
+  std::optional<std::string> secret_;
+  std::optional<std::string> name_space_;
 };
 
 }  // namespace luad::test

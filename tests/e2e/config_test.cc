@@ -191,6 +191,20 @@ TEST(Config, SettingsMustAgree) {
   for (const char* address : {"0.0.0.0:0", "[::]:0"}) {
     ExpectUsageError({"--listen", address}, "pass --plaintext");
     ExpectUsageError({"--listen", address, "--plaintext", "--no-auth"}, "--no-auth is refused");
+    ExpectUsageError({"--listen", address, "--tls-cert", "c", "--tls-key", "k", "--tls-client-ca",
+                      "a", "--no-auth"},
+                     "--no-auth is refused");
+  }
+  ExpectUsageError({"--tls-cert", "c"}, "--tls-cert and --tls-key must be given together");
+  ExpectUsageError({"--tls-key", "k"}, "--tls-cert and --tls-key must be given together");
+  ExpectUsageError({"--tls-client-ca", "a"}, "--tls-client-ca needs --tls-cert");
+}
+
+TEST(Config, NamespacesAndTheirShareAreChecked) {
+  ExpectUsageError({"--secret", "a b/key=file"}, "--secret: a namespace's name must have");
+  ExpectUsageError({"--allow-http", "a b=127.0.0.1:1"}, "a namespace's name must have");
+  for (const char* share : {"0", "101%", "0.5", "%"}) {
+    ExpectUsageError({"--namespace-share", share}, "expected a whole percentage");
   }
 }
 

@@ -25,13 +25,19 @@ RpcCall::RpcCall(const std::string& address, const std::string& method, const Ca
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetMaxReceiveMessageSize(32 * kMiB);
-  state_->channel =
-      grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+  constexpr std::string_view kTls = "tls://";
+  const bool tls = address.starts_with(kTls);
+  state_->channel = grpc::CreateCustomChannel(
+      address.substr(tls ? kTls.size() : 0),
+      tls ? grpc::SslCredentials({options.authority, options.key, options.certificate})
+          : grpc::InsecureChannelCredentials(),
+      arguments);
 
   state_->context.set_deadline(std::chrono::system_clock::now() + options.deadline);
   if (!options.authorization.empty()) {
     state_->context.AddMetadata("authorization", options.authorization);
   }
+  for (const auto& [name, value] : options.headers) state_->context.AddMetadata(name, value);
   // On the wire, every kind of call is a two-way stream.
   state_->path = "/" + method;
   using Factory = grpc::internal::ClientReaderWriterFactory<grpc::ByteBuffer, grpc::ByteBuffer>;

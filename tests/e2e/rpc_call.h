@@ -3,6 +3,7 @@
 #pragma once
 
 #include <chrono>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -15,6 +16,11 @@ namespace luad::test {
 struct CallOptions {
   std::string authorization = {};  // The header. Empty: none.
   std::chrono::milliseconds deadline = kPatience;
+  std::multimap<std::string, std::string> headers = {};
+  // For an address that starts with "tls://", in PEM: whom to trust, and the client's own, if any.
+  std::string authority = {};
+  std::string certificate = {};
+  std::string key = {};
 };
 
 // One call of any kind, on a connection of its own. Destroying it cancels it.
