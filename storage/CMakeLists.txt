@@ -15,7 +15,8 @@ set_source_files_properties(schema.cc
 
 add_library(luad_storage STATIC
   connection.cc database.cc disk_room.cc schema.cc write_ahead_log.cc
-  sqlite_store.cc store_engine.cc store_keys.cc store_queue.cc store_sweeper.cc store_table.cc)
+  sqlite_store.cc store_batcher.cc store_engine.cc store_keys.cc store_queue.cc store_reader.cc
+  store_sweeper.cc store_table.cc)
 target_link_libraries(luad_storage
   PUBLIC luad_options luad_limits absl::flat_hash_map absl::statusor
-  PRIVATE Boost::headers SQLite::SQLite3 Threads::Threads absl::inlined_vector fmt::fmt)
+  PRIVATE Boost::headers SQLite::SQLite3 Threads::Threads absl::btree absl::inlined_vector fmt::fmt)

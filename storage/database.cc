@@ -26,8 +26,6 @@ namespace luad::storage {
 namespace {
 
 constexpr mode_t kPrivateFile = 0600;
-// Two, so that one long read does not hold up all the short ones.
-constexpr int kReaders = 2;
 // For a lock that another program holds.
 constexpr int kLockWaitMilliseconds = 1000;
 // A commit takes no further write once it has this much, which bounds the wait of its first.
@@ -61,8 +59,11 @@ bool InTransaction(Connection& db) { return sqlite3_get_autocommit(db.handle()) 
 
 class SqliteDatabase final : public Database {
  public:
-  SqliteDatabase(const std::string& path, const char* vfs, DatabaseLimits limits, DiskProbe probe)
-      : room_(std::move(probe)), writer_(path, vfs), log_(writer_, room_, limits.log_bytes) {}
+  SqliteDatabase(const std::string& path, const char* vfs, DatabaseLimits limits, DiskProbe probe,
+                 Warn warn)
+      : room_(std::move(probe)),
+        writer_(path, vfs),
+        log_(writer_, room_, limits.log_bytes, std::move(warn)) {}
 
   ~SqliteDatabase() override {
     Drain();
@@ -120,6 +121,10 @@ class SqliteDatabase final : public Database {
 
   absl::Status Claim(uint64_t written_bytes, uint64_t added_bytes) override {
     return room_.Claim(writer_, written_bytes, added_bytes);
+  }
+
+  uint64_t Room(uint64_t written_bytes, bool exact) override {
+    return room_.Room(writer_, written_bytes, exact);
   }
 
   void Read(Work work, Done done) override { Push(reads_, {std::move(work), std::move(done)}); }
@@ -268,7 +273,7 @@ absl::Status Await(Database& database, void (Database::*queue)(Database::Work, D
 
 absl::StatusOr<std::shared_ptr<Database>> Database::Open(const std::filesystem::path& folder,
                                                          DatabaseLimits limits,
-                                                         const DiskProbe& probe) {
+                                                         const DiskProbe& probe, const Warn& warn) {
   // SQLite would take a relative path that starts with "file:" for a URI.
   const std::string path = std::filesystem::absolute(folder / kDatabaseFile);
   // SQLite gives the files that it makes beside this one the same mode.
@@ -277,7 +282,7 @@ absl::StatusOr<std::shared_ptr<Database>> Database::Open(const std::filesystem::
   if (made >= 0) close(made);
   absl::Status started;
   for (const char* vfs : {static_cast<const char*>(nullptr), kExclusiveVfs}) {
-    auto database = std::make_shared<SqliteDatabase>(path, vfs, limits, probe);
+    auto database = std::make_shared<SqliteDatabase>(path, vfs, limits, probe, warn);
     started = database->Start(path, vfs);
     if (started.ok()) return database;
     if (!absl::IsResourceExhausted(started)) break;

@@ -15,6 +15,8 @@
 namespace luad::storage {
 
 inline constexpr std::string_view kDatabaseFile = "luad.db";
+// The threads that read. Two, so that one long read does not hold up all the short ones.
+inline constexpr int kReaders = 2;
 
 struct DatabaseLimits {
   // The write-ahead log is emptied at a few MiB, unless another program is in the middle of a long
@@ -29,6 +31,9 @@ struct DiskSpace {
 
 // Stands in for asking the file system.
 using DiskProbe = std::function<DiskSpace()>;
+
+// Hears of trouble that no caller would, as a line for the operator. It must not call the database.
+using Warn = std::function<void(std::string_view)>;
 
 // Any thread may call it. Its queues have no limit, so each caller bounds what it has pending.
 //
@@ -52,7 +57,8 @@ class Database {
   // format is refused and left as it is.
   static absl::StatusOr<std::shared_ptr<Database>> Open(const std::filesystem::path& folder,
                                                         DatabaseLimits limits = {},
-                                                        const DiskProbe& probe = nullptr);
+                                                        const DiskProbe& probe = nullptr,
+                                                        const Warn& warn = nullptr);
 
   // First does all that is queued, and whatever that queues.
   virtual ~Database() = default;
@@ -73,6 +79,8 @@ class Database {
   // Only inside the Work of a write, for one that learns its size as it runs. Asks for room to
   // write `written_bytes`, of which `added_bytes` replace nothing. A refusal spoils nothing.
   virtual absl::Status Claim(uint64_t written_bytes, uint64_t added_bytes) = 0;
+  // How many `added_bytes` Claim would grant. Unless `exact`, it is quicker and may be too low.
+  virtual uint64_t Room(uint64_t written_bytes, bool exact) = 0;
 
   // `work` sees one snapshot, with every write that was done before the call and none that is not
   // committed. Reads wait for no write, and have no order among themselves.

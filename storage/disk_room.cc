@@ -61,22 +61,17 @@ uint64_t DiskRoom::log_file_bytes() const { return FileBytes(log_file_); }
 
 uint64_t DiskRoom::Survey(uint64_t log_bytes) {
   free_ = free_bytes();
-  const bool ample = free_ >= kAmpleBytes;
-  spare_in_log_ = ample ? 0 : Excess(log_file_bytes(), log_bytes);
-  spare_in_database_ = ample ? std::optional<uint64_t>(0) : std::nullopt;
+  spare_in_log_ = free_ >= kAmpleBytes ? 0 : Excess(log_file_bytes(), log_bytes);
+  spare_in_database_.reset();
   written_ = added_ = 0;
   bytes_before_securing_.reset();
   return free_ + spare_in_log_;
 }
 
 absl::Status DiskRoom::Claim(Connection& writer, uint64_t written_bytes, uint64_t added_bytes) {
-  if (!spare_in_database_) {
-    spare_in_database_ = writer.QueryInteger("PRAGMA freelist_count") * page_bytes_ +
-                         Excess(FileBytes(database_file_), DatabaseBytes(writer));
-  }
   const bool tiny = written_bytes <= kTinyBytes;
-  const uint64_t growth = Excess(added_ + added_bytes, *spare_in_database_);
-  if (added_bytes > 0 && growth > 0 && growth + (tiny ? reserve_ / 2 : reserve_) > free_) {
+  const uint64_t growth = Excess(added_ + added_bytes, SpareInDatabase(writer, /*exact=*/false));
+  if (added_bytes > 0 && growth > 0 && growth + ReserveFor(written_bytes) > free_) {
     return absl::ResourceExhaustedError(
         "the database cannot grow: the disk is full, but for a reserve that lets data be removed");
   }
@@ -88,6 +83,10 @@ absl::Status DiskRoom::Claim(Connection& writer, uint64_t written_bytes, uint64_
   written_ += written_bytes;
   added_ += added_bytes;
   return absl::OkStatus();
+}
+
+uint64_t DiskRoom::Room(Connection& writer, uint64_t written_bytes, bool exact) {
+  return Excess(SpareInDatabase(writer, exact) + Excess(free_, ReserveFor(written_bytes)), added_);
 }
 
 void DiskRoom::Secure(Connection& writer) {
@@ -124,6 +123,18 @@ DiskSpace DiskRoom::Measure() const {
 }
 
 uint64_t DiskRoom::least_log_bytes() const { return std::min(kLeastLogBytes, reserve_ / 4); }
+
+uint64_t DiskRoom::ReserveFor(uint64_t written_bytes) const {
+  return written_bytes <= kTinyBytes ? reserve_ / 2 : reserve_;
+}
+
+uint64_t DiskRoom::SpareInDatabase(Connection& writer, bool exact) {
+  if (!spare_in_database_ && (exact || free_ < kAmpleBytes)) {
+    spare_in_database_ = writer.QueryInteger("PRAGMA freelist_count") * page_bytes_ +
+                         Excess(FileBytes(database_file_), DatabaseBytes(writer));
+  }
+  return spare_in_database_.value_or(0);
+}
 
 uint64_t DiskRoom::DatabaseBytes(Connection& writer) const {
   return writer.QueryInteger("PRAGMA page_count") * page_bytes_;

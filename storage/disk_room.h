@@ -38,6 +38,7 @@ class DiskRoom {
   uint64_t Survey(uint64_t log_bytes);
   // Inside it: see Database::Claim.
   absl::Status Claim(Connection& writer, uint64_t written_bytes, uint64_t added_bytes);
+  uint64_t Room(Connection& writer, uint64_t written_bytes, bool exact);
   // Last inside it: makes the database's file as long as the commit needs. An error stays in the
   // connection.
   void Secure(Connection& writer);
@@ -52,6 +53,8 @@ class DiskRoom {
  private:
   [[nodiscard]] DiskSpace Measure() const;
   [[nodiscard]] uint64_t least_log_bytes() const;
+  [[nodiscard]] uint64_t ReserveFor(uint64_t written_bytes) const;
+  uint64_t SpareInDatabase(Connection& writer, bool exact);
   [[nodiscard]] uint64_t DatabaseBytes(Connection& writer) const;
 
   DiskProbe probe_;

@@ -4,65 +4,85 @@
 #pragma once
 
 #include <list>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 
-#include "absl/container/flat_hash_map.h"
+#include "absl/container/btree_map.h"
 #include "luad/store.h"
 #include "runtime/core/list.h"
+#include "runtime/store/turns.h"
+#include "storage/store_queue.h"
 
 namespace luad::storage {
 
-struct KeyState;
-struct PendingWrite;
 struct PageRequest;
 
 // The part of an Access that the store's threads reach.
-class Accessor : public Store::Access, public ListItem<Accessor> {
+class Accessor : public Store::Access, public ListItem<Accessor>, public ListItem<Turns<Accessor>> {
  public:
   using Access::page_;
   using Access::record_;
   using Access::status_;
 
+  void LeaveKey() { ListItem<Accessor>::unlink(); }
+  void LeaveReads() { ListItem<Turns<Accessor>>::unlink(); }
+
+  Store::Party party = nullptr;
+  KeyState* state = nullptr;
   Store::Listener* listener = nullptr;  // While an operation is pending.
   std::optional<std::list<PendingWrite>::iterator> write;
-  PageRequest* page_request = nullptr;
+  std::shared_ptr<PageRequest> page_request;
   absl::Status lock_failure;  // What it was given with the lock has failed to commit.
 };
 
-struct PendingWrite {
-  KeyState& key;
-  Store::Record record;
-  Store::Writer writer;
-  std::shared_ptr<void> charge;
-  Accessor* owner;  // Null once it has withdrawn.
-  bool is_update;   // It was made from the write before it.
-  bool blocked = false;
-  uint64_t slot = 0;  // In the WriteQueue.
-  absl::Status status = {};
+using Waiters = List<Accessor, Accessor>;
+
+// A namespace, for as long as it has the state of a key.
+struct Space : ListItem<Space>, ListItem<Turns<Accessor>> {
+  std::string_view name;
+  // By the hash of the key. A hash table would grow in one long step under the lock, and never
+  // shrink.
+  absl::btree_multimap<size_t, std::unique_ptr<KeyState>> keys;
+  List<KeyState, KeyState> unused;  // The oldest first.
+  size_t unused_bytes = 0;
+
+  Turns<Accessor> reads;
+  WriteQueue writes;
+  size_t queued_bytes = 0;  // Of its writes, blocked ones too.
+  uint64_t next_turn = 0;   // See Batcher.
 };
 
 struct KeyState : ListItem<KeyState> {
-  KeyState(std::string_view space, std::string_view bytes) : name_space(space), key(bytes) {}
+  KeyState(Space& in, std::string_view bytes) : space(in), key(bytes) {}
 
-  const std::string name_space;
+  [[nodiscard]] bool locked() const { return holder != nullptr || !blocked.empty(); }
+
+  Space& space;
   const std::string key;
   size_t users = 0;
 
   std::optional<Store::Record> committed;  // None until it has been read or written.
   bool loading = false;
-  PendingWrite* newest = nullptr;  // The last write on its way to the disk.
+  PendingWrite* newest = nullptr;  // The last write on its way to the disk, unless that must fail.
   Accessor* holder = nullptr;
-  std::list<PendingWrite> blocked;  // By the holder.
+  std::list<PendingWrite> blocked;  // By the holder, or by what it has left here.
 
-  List<Accessor, Accessor> getters;
-  List<Accessor, Accessor> awaiters;
-  List<Accessor, Accessor> lockers;
+  // A chain is a write and the updates that were made from it, each from the one before. Those
+  // that are still queued in the last chain to fail, or in an earlier one, get its failure.
+  uint64_t chains = 0;
+  uint64_t failed_chain = 0;
+  absl::Status failure;
+
+  Waiters getters;
+  Waiters awaiters;
+  Waiters lockers;
+  uint64_t wakings = 0;  // How often the awaiters have been given an answer.
 };
 
+// When the cache is full, the namespace that has the most in it loses its oldest key.
 class KeyCache {
  public:
   explicit KeyCache(size_t limit_bytes) : limit_bytes_(limit_bytes) {}
@@ -73,12 +93,15 @@ class KeyCache {
   void Release(KeyState& state);
 
  private:
+  Space& Find(std::string_view name_space);
+  void Consider(Space& space);
+  void Unlist(KeyState& state);
   void Remove(KeyState& state);
 
   const size_t limit_bytes_;
-  absl::flat_hash_map<std::pair<std::string_view, std::string_view>, std::unique_ptr<KeyState>>
-      states_;
-  List<KeyState, KeyState> unused_;  // The oldest first.
+  std::map<std::string, Space, std::less<>> spaces_;
+  List<Space, Space> unseen_;  // All of them, the next to Consider first.
+  Space* largest_ = nullptr;   // As far as is known.
   size_t unused_bytes_ = 0;
 };
 

@@ -2,17 +2,16 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
-
-#include "storage/sqlite_store.h"
 
 namespace luad::storage {
 namespace {
 
-// A page, and a sweep, ends with the row that reaches either of its bounds.
+// A page ends with the row that reaches one of its bounds.
 constexpr size_t kPageRows = 256;
 constexpr size_t kPageBytes = 256 * kKiB;
-constexpr size_t kSweepBytes = 8 * kMiB;
+constexpr size_t kPageExpiredRows = 1024;
 // A value of this size has pages of its own.
 constexpr size_t kOverflowBytes = 4 * kKiB;
 
@@ -41,6 +40,16 @@ void RemoveRow(Connection& db, int64_t id) { db.Execute("DELETE FROM store WHERE
 
 }  // namespace
 
+StoreSummary ReadSummary(Connection& db) {
+  StoreSummary summary;
+  for (Rows rows = db.Query("SELECT namespace, bytes, batch FROM store_namespaces"); rows.Next();) {
+    summary.first_expiries.emplace_back(rows.Bytes(0), ReadFirstExpiry(db, rows.Bytes(0)));
+    summary.bytes += rows.Integer(1);
+    summary.last_batch = std::max(summary.last_batch, rows.Integer(2));
+  }
+  return summary;
+}
+
 Store::Record ReadRecord(Connection& db, std::string_view name_space, std::string_view key) {
   Rows row = db.Query("SELECT value, expires FROM store WHERE namespace = ? AND key = ?",
                       {name_space, Blob{key}});
@@ -52,20 +61,26 @@ Store::Page ReadPage(Connection& db, std::string_view name_space, std::string_vi
                      std::string_view from) {
   const std::string end = PrefixEnd(prefix);
   const Parameter now = ToParameter(Store::Now());
-  Rows rows = end.empty()
-                  ? db.Query(
-                        "SELECT key, value FROM store WHERE namespace = ? AND key >= ? "
-                        "AND (expires IS NULL OR expires > ?) ORDER BY key",
-                        {name_space, Blob{from}, now})
-                  : db.Query(
-                        "SELECT key, value FROM store WHERE namespace = ? AND key >= ? AND key < ? "
-                        "AND (expires IS NULL OR expires > ?) ORDER BY key",
-                        {name_space, Blob{from}, Blob{end}, now});
+  // A condition on the expiry would let one step pass over any number of rows.
+  Rows rows = end.empty() ? db.Query(
+                                "SELECT key, iif(expires <= ?, NULL, value) FROM store "
+                                "WHERE namespace = ? AND key >= ? ORDER BY key",
+                                {now, name_space, Blob{from}})
+                          : db.Query(
+                                "SELECT key, iif(expires <= ?, NULL, value) FROM store "
+                                "WHERE namespace = ? AND key >= ? AND key < ? ORDER BY key",
+                                {now, name_space, Blob{from}, Blob{end}});
   Store::Page page;
-  for (size_t bytes = 0; !page.next && rows.Next();) {
-    const auto& [key, value] = page.rows.emplace_back(rows.Bytes(0), rows.Bytes(1));
-    bytes += key.size() + value.size();
-    if (page.rows.size() == kPageRows || bytes >= kPageBytes) page.next = key + '\0';
+  for (size_t bytes = 0, expired = 0; !page.next && rows.Next();) {
+    const std::string_view key = rows.Bytes(0);
+    if (rows.IsNull(1)) {
+      ++expired;
+    } else {
+      bytes += key.size() + page.rows.emplace_back(key, rows.Bytes(1)).second.size();
+    }
+    if (page.rows.size() == kPageRows || bytes >= kPageBytes || expired == kPageExpiredRows) {
+      page.next = std::string(key) + '\0';
+    }
   }
   return page;
 }
@@ -74,32 +89,48 @@ int64_t ReadLastBatch(Connection& db, std::string_view name_space) {
   return db.QueryInteger("SELECT batch FROM store_namespaces WHERE namespace = ?", {name_space});
 }
 
-int64_t ReadLastBatch(Connection& db) {
-  return db.QueryInteger("SELECT max(batch) FROM store_namespaces");
-}
-
-Store::Time ReadFirstExpiry(Connection& db) {
-  Rows row = db.Query("SELECT min(expires) FROM store WHERE expires IS NOT NULL");
+Store::Time ReadFirstExpiry(Connection& db, std::string_view name_space) {
+  Rows row = db.Query("SELECT min(expires) FROM store WHERE namespace = ? AND expires IS NOT NULL",
+                      {name_space});
   return row.Next() ? ToTime(row, 0) : Store::kNoExpiry;
 }
 
-void RemoveExpired(Connection& db, size_t most_rows) {
+int64_t RemoveExpired(Connection& db, std::string_view name_space, size_t most_rows,
+                      size_t most_bytes) {
   std::vector<int64_t> ids;
-  absl::flat_hash_map<std::string, int64_t> freed;
-  size_t bytes = 0;
+  int64_t freed = 0;
   for (Rows rows = db.Query(
-           "SELECT id, namespace, length(key) + length(value) FROM store WHERE expires <= ?",
-           {ToParameter(Store::Now())});
-       ids.size() < most_rows && bytes < kSweepBytes && rows.Next();) {
+           "SELECT id, length(key) + length(value) FROM store WHERE namespace = ? AND expires <= ?",
+           {name_space, ToParameter(Store::Now())});
+       ids.size() < most_rows && std::cmp_less(freed, most_bytes) && rows.Next();) {
     ids.push_back(rows.Integer(0));
-    freed[std::string(rows.Bytes(1))] += RowBytes(rows.Integer(2));
-    bytes += rows.Integer(2);
+    freed += RowBytes(rows.Integer(1));
   }
+  if (ids.empty()) return 0;
   for (const int64_t id : ids) RemoveRow(db, id);
-  for (const auto& [name_space, amount] : freed) {
-    db.Execute("UPDATE store_namespaces SET bytes = bytes - ? WHERE namespace = ?",
-               {amount, name_space});
+  db.Execute("UPDATE store_namespaces SET bytes = bytes - ? WHERE namespace = ?",
+             {freed, name_space});
+  return freed;
+}
+
+absl::Status BatchWriter::CheckGrowth(size_t used, size_t growth, size_t bytes) {
+  const NamespaceShare& share = limits_.namespace_share;
+  const size_t wanted = used + growth;
+  if (wanted > limits_.namespace_bytes) {
+    return absl::ResourceExhaustedError(
+        fmt::format("the namespace would pass its limit of {} in the store",
+                    FormatBytes(limits_.namespace_bytes)));
   }
+  if (wanted > share.Of(limits_.total_bytes, bytes_before_ + growth_ - used)) {
+    return absl::ResourceExhaustedError(
+        share.Refusal(FormatBytes(limits_.total_bytes) + " in the store"));
+  }
+  // Of the disk, the others leave what is free and what the namespace has.
+  if (wanted <= share.Of(used + database_.Room(bytes, /*exact=*/false), 0)) return absl::OkStatus();
+  const size_t room = database_.Room(bytes, /*exact=*/true);
+  // A disk that is full for everybody is for Claim to tell of.
+  if (growth > room || wanted <= share.Of(used + room, 0)) return absl::OkStatus();
+  return absl::ResourceExhaustedError(share.Refusal("the disk's room"));
 }
 
 absl::Status BatchWriter::Put(std::string_view name_space, std::string_view key,
@@ -121,14 +152,11 @@ absl::Status BatchWriter::Put(std::string_view name_space, std::string_view key,
     old_size = old.Integer(1);
     growth -= RowBytes(key.size() + old_size);
   }
-  if (growth > 0 && std::cmp_greater(used + growth, limit_)) {
-    return absl::ResourceExhaustedError(
-        fmt::format("the namespace would pass its limit of {} in the store", FormatBytes(limit_)));
-  }
-  if (absl::Status room = database_.Claim(bytes, std::max<int64_t>(growth, 0)); !room.ok()) {
-    return room;
-  }
+  absl::Status room = growth > 0 ? CheckGrowth(used, growth, bytes) : absl::OkStatus();
+  if (room.ok()) room = database_.Claim(bytes, std::max<int64_t>(growth, 0));
+  if (!room.ok()) return room;
   used += growth;
+  growth_ += growth;
 
   // An UPDATE to another size takes new pages before it frees the old ones.
   if (id && (!record.packed || (old_size >= kOverflowBytes && growth != 0))) {
@@ -145,10 +173,11 @@ absl::Status BatchWriter::Put(std::string_view name_space, std::string_view key,
   return absl::OkStatus();
 }
 
-void BatchWriter::Finish(int64_t batch) {
+int64_t BatchWriter::Finish(int64_t batch) {
   for (const auto& [name_space, bytes] : namespace_bytes_) {
     db_.Execute("REPLACE INTO store_namespaces VALUES (?, ?, ?)", {name_space, bytes, batch});
   }
+  return growth_;
 }
 
 }  // namespace luad::storage

@@ -80,7 +80,18 @@ absl::Status WriteAheadLog::Checkpoint(bool truncate, uint64_t spared) {
   }
   bytes_at_failure_ = bytes_;
   retry_at_ = std::chrono::steady_clock::now() + kRetryDelay;
-  return writer_.TakeStatus();
+  absl::Status status = writer_.TakeStatus();
+  Report(status);
+  return status;
+}
+
+// Only a change is told, as a log at its limit is tried for every write.
+void WriteAheadLog::Report(const absl::Status& checkpoint) {
+  if (std::exchange(reported_, checkpoint) == checkpoint || !warn_) return;
+  if (checkpoint.ok()) return warn_("the database's log has been emptied again");
+  warn_(fmt::format(
+      "the database's log cannot be emptied, and writes will be refused if it reaches {}: {}",
+      FormatBytes(limit_bytes_), std::string(checkpoint.message())));
 }
 
 }  // namespace luad::storage

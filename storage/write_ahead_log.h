@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "storage/connection.h"
@@ -15,8 +16,8 @@ namespace luad::storage {
 // readers, so that steady reading can make the log grow for ever.
 class WriteAheadLog {
  public:
-  WriteAheadLog(Connection& writer, DiskRoom& room, uint64_t limit_bytes)
-      : writer_(writer), room_(room), limit_bytes_(limit_bytes) {}
+  WriteAheadLog(Connection& writer, DiskRoom& room, uint64_t limit_bytes, Warn warn)
+      : writer_(writer), room_(room), limit_bytes_(limit_bytes), warn_(std::move(warn)) {}
 
   // Takes charge of a log that is on. An error stays in the connection.
   void Start();
@@ -38,10 +39,13 @@ class WriteAheadLog {
   [[nodiscard]] bool WorthTrying() const;
   absl::Status Checkpoint();
   absl::Status Checkpoint(bool truncate, uint64_t spared);
+  void Report(const absl::Status& checkpoint);
 
   Connection& writer_;
   DiskRoom& room_;
   uint64_t limit_bytes_;
+  Warn warn_;
+  absl::Status reported_;
   uint64_t bytes_ = 0;
   uint64_t bytes_at_failure_ = 0;  // When a checkpoint last failed.
   std::chrono::steady_clock::time_point retry_at_;

@@ -81,7 +81,9 @@ Store::Access* StoreWait::Open(lua_State* L, std::string_view key) {
   Store* store = instance.vm().context().options.store.get();
   if (store == nullptr) luaL_error(L, "this host has no store");
   instance.task().CheckMayWait(L);
-  return store->Open(instance.script().spec().name_space, key).release();
+  const RunningScript& script = instance.script();
+  // A script takes its turns at the disk as it does at the CPU: with its workers.
+  return store->Open(script.spec().name_space, script.group().get(), key).release();
 }
 
 std::string StoreWait::Describe() const {
@@ -101,8 +103,7 @@ bool StoreWait::Write(Store::Record record) {
   const RunningScript& script = task().instance().script();
   auto charge = std::make_shared<Charge>(script.budget(),
                                          kBookkeepingBytes + access_->key().size() + record.size());
-  // A script takes its turns at the disk as it does at the CPU: with its workers.
-  return access_->Write(std::move(record), script.group().get(), std::move(charge), *this);
+  return access_->Write(std::move(record), std::move(charge), *this);
 }
 
 bool StoreWait::Withdraw(Cause /*cause*/) { return access_->Withdraw(); }

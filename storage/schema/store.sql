@@ -9,7 +9,7 @@ CREATE TABLE store (
   value BLOB NOT NULL -- MessagePack. Last, so that the rest can be read without it.
 ) STRICT;
 CREATE UNIQUE INDEX store_by_key ON store (namespace, key);
-CREATE INDEX store_by_expiry ON store (expires) WHERE expires IS NOT NULL;
+CREATE INDEX store_by_expiry ON store (namespace, expires) WHERE expires IS NOT NULL;
 
 CREATE TABLE store_namespaces (
   namespace TEXT PRIMARY KEY,

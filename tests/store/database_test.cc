@@ -33,24 +33,8 @@ class DatabaseTest : public ::testing::Test {
     database = Database::Open(folder.path(), limits).value();
   }
 
-  void Script(const std::string& sql) {
-    const absl::Status status = database->WriteAndWait([&](Connection& db) {
-      db.RunScript(sql);
-      return absl::OkStatus();
-    });
-    ASSERT_EQ(status, absl::OkStatus());
-  }
-
-  int64_t Number(storage::Sql sql) {
-    int64_t number = -1;
-    const absl::Status status = database->ReadAndWait([&](Connection& db) {
-      number = db.QueryInteger(sql);
-      return absl::OkStatus();
-    });
-    EXPECT_EQ(status, absl::OkStatus());
-    return number;
-  }
-
+  void Script(const std::string& sql) { RunSql(*database, sql); }
+  int64_t Number(storage::Sql sql) { return testing::Number(*database, sql); }
   int64_t Count() { return Number("SELECT count(*) FROM t"); }
 
   // Queues them all before the first runs.
@@ -259,6 +243,24 @@ TEST_F(DatabaseTest, AnotherProgramsLongReadCannotGrowTheLogPastItsLimit) {
   EXPECT_THAT(database->WriteAndWait(Insert(2)), Fails(StatusCode::kResourceExhausted, "1 MiB"));
   other.RunScript("COMMIT");
   EXPECT_EQ(database->WriteAndWait(Insert(2)), absl::OkStatus());
+}
+
+TEST_F(DatabaseTest, ALogThatCannotBeEmptiedIsReportedLongBeforeItsLimit) {
+  std::vector<std::string> lines;
+  database.reset();
+  database = Database::Open(folder.path(), {}, nullptr, [&lines](std::string_view line) {
+               lines.emplace_back(line);
+             }).value();
+  Connection other(path);
+  other.RunScript("BEGIN; SELECT * FROM t");
+  EXPECT_EQ(database->WriteAndWait(Insert(1, 9 * kMiB)), absl::OkStatus());
+  EXPECT_EQ(database->WriteAndWait(Insert(2)), absl::OkStatus());
+  other.RunScript("COMMIT");
+  database.reset();
+  EXPECT_THAT(lines, ::testing::ElementsAre(
+                         "the database's log cannot be emptied, and writes will be refused if it "
+                         "reaches 1 GiB: the database is locked by another program",
+                         "the database's log has been emptied again"));
 }
 
 TEST_F(DatabaseTest, RefusesANewerFormat) {

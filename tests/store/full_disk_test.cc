@@ -39,11 +39,12 @@ class SmallDisk : public ::testing::TestWithParam<Disk> {
     if (mounted_) umount2(folder_.path().c_str(), MNT_DETACH);
   }
 
-  void Open() {
+  // By default, one namespace may fill the disk.
+  void Open(NamespaceShare share = {100}) {
     storage::DiskProbe probe;
     if (!mounted_) probe = [this] { return storage::DiskSpace{kDiskBytes, Free()}; };
     database_ = storage::Database::Open(folder_.path(), {}, probe).value();
-    store_ = storage::OpenStore(database_, {.cache_bytes = 0}).value();
+    store_ = storage::OpenStore(database_, {.cache_bytes = 0, .namespace_share = share}).value();
   }
 
   void Close() {
@@ -68,12 +69,13 @@ class SmallDisk : public ::testing::TestWithParam<Disk> {
     }));
   }
 
-  std::string Script(const std::string& source) {
+  std::string Script(const std::string& source, const std::string& name_space = "default") {
     RuntimeOptions options;
     options.store = store_;
     const auto run = std::make_shared<testing::Run>();
     const auto runtime = Runtime::Create(options).value();
     ScriptSpec spec;
+    spec.name_space = name_space;
     spec.source = R"(
       local function fill(prefix, bytes, ttl)
         for i = 1, 10000 do
@@ -90,15 +92,7 @@ class SmallDisk : public ::testing::TestWithParam<Disk> {
     return run->transcript();
   }
 
-  int64_t Keys() {
-    int64_t keys = -1;
-    const absl::Status status = database_->ReadAndWait([&](storage::Connection& db) {
-      keys = db.QueryInteger("SELECT count(*) FROM store");
-      return absl::OkStatus();
-    });
-    EXPECT_EQ(status, absl::OkStatus());
-    return keys;
-  }
+  int64_t Keys() { return Number(*database_, "SELECT count(*) FROM store"); }
 
  private:
   test::TempDir folder_;
@@ -116,6 +110,16 @@ TEST_P(SmallDisk, CanBeFilledEmptiedAndFilledAgain) {
   EXPECT_EQ(Script("clear()"), "");
   EXPECT_EQ(Keys(), 0);
   EXPECT_EQ(Script("print(fill('k', 100000) > 120)"), "true\n");
+}
+
+TEST_P(SmallDisk, OneNamespaceCannotFillIt) {
+  Close();
+  Open({});
+  EXPECT_EQ(Script("local n, problem = fill('k', 100000) print(n > 100, problem)"),
+            "true\tstore: the limit of the disk's room is reached; "
+            "a namespace may take 90% of what others leave\n");
+  EXPECT_EQ(Script("print(fill('k', 100000) >= 5)", "other"), "true\n");
+  EXPECT_EQ(Script("store.set('k1', ('y'):rep(100000)) clear()"), "");
 }
 
 TEST_P(SmallDisk, AValueThatDoesNotFitTakesNoRoomAndFailsNoOther) {

@@ -52,15 +52,7 @@ class StoreTest : public Folder, public RuntimeTest {
     ASSERT_EQ(run->kind(), "ok") << run->transcript() << "\n" << run->outcome().failure->traceback;
   }
 
-  int64_t Number(storage::Sql sql) {
-    int64_t number = -1;
-    const absl::Status status = database->ReadAndWait([&](storage::Connection& db) {
-      number = db.QueryInteger(sql);
-      return absl::OkStatus();
-    });
-    EXPECT_EQ(status, absl::OkStatus());
-    return number;
-  }
+  int64_t Number(storage::Sql sql) { return testing::Number(*database, sql); }
 
   // Runs `source` with the writer stalled until the script prints "queued".
   std::shared_ptr<testing::Run> StartStalled(std::string source) {
@@ -379,7 +371,8 @@ TEST_F(StoreTest, WritesThatAreGivenUpStillCount) {
     end)";
   const StalledWriter stalled(*database);
   EXPECT_EQ(Start(source, {.memory_bytes = 4 * kMiB})->kind(), "memory");
-  EXPECT_THAT(Transcript(source), HasSubstr("have reached their limit of 16 MiB"));
+  EXPECT_THAT(Transcript(source),
+              HasSubstr("the limit of 16 MiB of writes that wait for the disk"));
 }
 
 TEST_F(StoreTest, FetchedValuesCountOnce) {

@@ -1,4 +1,4 @@
-// Ways to hold up the database, and to fill its disk.
+// Ways to ask the database, to hold it up, and to fill its disk.
 
 #pragma once
 
@@ -16,24 +16,47 @@ MATCHER_P2(Fails, code, part, "") {
   return arg.code() == code && std::string(arg.message()).find(part) != std::string::npos;
 }
 
-// While it lives, the writer is busy as if with a slow sync, and writes queue up behind it.
-class StalledWriter {
+// The first column of the first row.
+inline int64_t Number(storage::Database& database, storage::Sql sql) {
+  int64_t number = -1;
+  const absl::Status status = database.ReadAndWait([&](storage::Connection& db) {
+    number = db.QueryInteger(sql);
+    return absl::OkStatus();
+  });
+  EXPECT_EQ(status, absl::OkStatus());
+  return number;
+}
+
+inline void RunSql(storage::Database& database, const std::string& sql) {
+  const absl::Status status = database.WriteAndWait([&](storage::Connection& db) {
+    db.RunScript(sql);
+    return absl::OkStatus();
+  });
+  ASSERT_EQ(status, absl::OkStatus());
+}
+
+// While it lives, one of the database's threads is busy, and work queues up behind it.
+template <void (storage::Database::*kQueue)(storage::Database::Work, storage::Database::Done)>
+class Stalled {
  public:
-  explicit StalledWriter(storage::Database& database) {
+  explicit Stalled(storage::Database& database) {
     const auto stalled = std::make_shared<std::promise<void>>();
     std::future<void> reached = stalled->get_future();
-    database.Write([](storage::Connection&) { return absl::OkStatus(); },
-                   [stalled, resumed = resume_.get_future().share()](const absl::Status&) {
-                     stalled->set_value();
-                     resumed.wait();
-                   });
+    (database.*kQueue)([](storage::Connection&) { return absl::OkStatus(); },
+                       [stalled, resumed = resume_.get_future().share()](const absl::Status&) {
+                         stalled->set_value();
+                         resumed.wait();
+                       });
     reached.wait();
   }
-  ~StalledWriter() { resume_.set_value(); }
+  ~Stalled() { resume_.set_value(); }
 
  private:
   std::promise<void> resume_;
 };
+
+using StalledWriter = Stalled<&storage::Database::Write>;
+using StalledReader = Stalled<&storage::Database::Read>;
 
 // While it lives, this process can write no file beyond `bytes`.
 class FullDisk {

@@ -22,8 +22,8 @@ class Store {
 
   static Time Now() { return std::chrono::floor<Time::duration>(Time::clock::now()); }
 
-  // Tells apart those who take turns at the disk. It is only compared.
-  using Writer = const void*;
+  // Tells apart those who take a namespace's turns at the disk. It is only compared.
+  using Party = const void*;
 
   // What a key holds.
   struct Record {
@@ -70,8 +70,7 @@ class Store {
     virtual bool Lock(Listener& listener) = 0;
 
     // Unlocks the key at once, and ends when `record` is durable. `charge` is kept until then.
-    virtual bool Write(Record record, Writer writer, std::shared_ptr<void> charge,
-                       Listener& listener) = 0;
+    virtual bool Write(Record record, std::shared_ptr<void> charge, Listener& listener) = 0;
 
     // Sets page() to the keys that start with this one, from `from` on.
     virtual bool Scan(std::string_view from, Listener& listener) = 0;
@@ -98,7 +97,8 @@ class Store {
   virtual ~Store() = default;
 
   // If the key is too long, every operation fails.
-  virtual std::unique_ptr<Access> Open(std::string_view name_space, std::string_view key) = 0;
+  virtual std::unique_ptr<Access> Open(std::string_view name_space, Party party,
+                                       std::string_view key) = 0;
 };
 
 }  // namespace luad
