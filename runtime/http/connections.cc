@@ -2,12 +2,14 @@
 
 #include <sys/epoll.h>
 
+#include <vector>
+
 #include "absl/container/inlined_vector.h"
 
 namespace luad::http {
 namespace {
 
-constexpr long kTransfersPerLane = 32;
+constexpr size_t kTransfersPerLane = 32;
 
 }  // namespace
 
@@ -16,16 +18,18 @@ class Connections::Lane final : public ListItem<> {
   Lane(Connections& all, Lanes& group) : all_(all), group_(group) {
     group_.with_room.push_front(*this);
     curl_share_setopt(cache_.get(), CURLSHOPT_SHARE, CURL_LOCK_DATA_CONNECT);
+    curl_share_setopt(cache_.get(), CURLSHOPT_SHARE, CURL_LOCK_DATA_SSL_SESSION);
   }
 
-  ~Lane() { all_.kept_ -= kept_; }
+  ~Lane() {
+    for (const size_t payer : kept_) all_.kept_.GiveBack(payer);
+  }
 
-  bool Add(CURL* transfer) {
-    if (transfers_ >= kept_ && all_.kept_ < all_.limits_.kept_connections) {
-      ++kept_;
-      ++all_.kept_;
+  bool Add(CURL* transfer, size_t payer) {
+    if (transfers_ >= kept_.size() && all_.kept_.Take(payer) == Places::Result::kTaken) {
+      kept_.push_back(payer);
     }
-    curl_easy_setopt(transfer, CURLOPT_FORBID_REUSE, transfers_ >= kept_ ? 1L : 0L);
+    curl_easy_setopt(transfer, CURLOPT_FORBID_REUSE, transfers_ >= kept_.size() ? 1L : 0L);
     curl_easy_setopt(transfer, CURLOPT_SHARE, cache_.get());
     // Without the lane's cache it would use the multi handle's, which is everybody's.
     if (!cache_ || curl_multi_add_handle(all_.multi_.get(), transfer) != CURLM_OK) return false;
@@ -38,7 +42,7 @@ class Connections::Lane final : public ListItem<> {
     curl_multi_remove_handle(all_.multi_.get(), transfer);
     if (transfers_-- == kTransfersPerLane) group_.with_room.push_front(*this);
     if (transfers_ > 0) return;
-    all_.loop_.timers().Arm(idle_timer_, kept_ > 0 ? After(Now(), all_.limits_.keep_alive) : Now());
+    all_.loop_.timers().Arm(idle_timer_, kept_.empty() ? Now() : After(Now(), all_.keep_alive_));
   }
 
   std::list<Lane>::iterator place;
@@ -48,25 +52,26 @@ class Connections::Lane final : public ListItem<> {
 
   Connections& all_;
   Lanes& group_;
-  long transfers_ = 0;
-  long kept_ = 0;  // Its share of HttpLimits::kept_connections.
+  size_t transfers_ = 0;
+  std::vector<size_t> kept_;  // Who took each of its places among the kept connections.
   MethodTimer<Lane, &Lane::OnIdle> idle_timer_{*this};
   Owned<CURLSH, curl_share_cleanup> cache_{curl_share_init()};
 };
 
-Connections::Connections(Loop& loop, const HttpLimits& limits) : loop_(loop), limits_(limits) {
+Connections::Connections(Loop& loop, Places& kept, Duration keep_alive)
+    : loop_(loop), kept_(kept), keep_alive_(keep_alive) {
   curl_multi_setopt(multi_.get(), CURLMOPT_SOCKETFUNCTION, OnSocketChange);
   curl_multi_setopt(multi_.get(), CURLMOPT_SOCKETDATA, this);
   curl_multi_setopt(multi_.get(), CURLMOPT_TIMERFUNCTION, OnTimerChange);
   curl_multi_setopt(multi_.get(), CURLMOPT_TIMERDATA, this);
   // It applies to each cache.
-  curl_multi_setopt(multi_.get(), CURLMOPT_MAXCONNECTS, kTransfersPerLane);
+  curl_multi_setopt(multi_.get(), CURLMOPT_MAXCONNECTS, long{kTransfersPerLane});
 }
 
 Connections::~Connections() = default;
 
-Connections::Lane* Connections::Add(CURL* transfer, const Script* owner, const Origin& origin,
-                                    User& user) {
+Connections::Lane* Connections::Add(CURL* transfer, const Script* owner, size_t payer,
+                                    const Origin& origin, User& user) {
   Lanes& group = lanes_[owner][origin];
   if (group.with_room.empty()) {
     const auto place = group.all.emplace(group.all.end(), *this, group);
@@ -74,7 +79,7 @@ Connections::Lane* Connections::Add(CURL* transfer, const Script* owner, const O
   }
   Lane& lane = group.with_room.front();
   curl_easy_setopt(transfer, CURLOPT_PRIVATE, &user);
-  return lane.Add(transfer) ? &lane : nullptr;
+  return lane.Add(transfer, payer) ? &lane : nullptr;
 }
 
 void Connections::Remove(Lane& lane, CURL* transfer) { lane.Remove(transfer); }

@@ -11,6 +11,7 @@
 #include "runtime/core/list.h"
 #include "runtime/http/loop.h"
 #include "runtime/http/owned.h"
+#include "runtime/http/places.h"
 #include "runtime/http/url.h"
 
 namespace luad::http {
@@ -32,12 +33,13 @@ class Connections final : private Loop::Watcher {
     ~User() = default;
   };
 
-  Connections(Loop& loop, const HttpLimits& limits);
+  Connections(Loop& loop, Places& kept, Duration keep_alive);
   ~Connections();
 
   // Starts a transfer, which shares connections only with those of the same `owner`. That may be
-  // null. Gives null if libcurl cannot start it.
-  Lane* Add(CURL* transfer, const Script* owner, const Origin& origin, User& user);
+  // null. If its connection takes a new place among the kept ones, that counts for `payer`. Gives
+  // null if libcurl cannot start it.
+  Lane* Add(CURL* transfer, const Script* owner, size_t payer, const Origin& origin, User& user);
   // Ends one, finished or not.
   static void Remove(Lane& lane, CURL* transfer);
   // Closes the connections of an owner whose transfers have all ended.
@@ -57,8 +59,8 @@ class Connections final : private Loop::Watcher {
   void Act(curl_socket_t socket, int readiness);
 
   Loop& loop_;
-  const HttpLimits& limits_;
-  size_t kept_ = 0;
+  Places::Part kept_;
+  const Duration keep_alive_;
   MethodTimer<Connections, &Connections::OnTimer> timer_{*this};
   Owned<CURLM, curl_multi_cleanup> multi_{curl_multi_init()};
   // The rules bound the origins.

@@ -9,8 +9,17 @@
 #include <cerrno>
 #include <climits>
 #include <csignal>
+#include <system_error>
 
 namespace luad::http {
+namespace {
+
+// A job starts a request, which with a new TLS connection takes about a millisecond.
+constexpr int kJobsAtOnce = 8;
+
+constexpr const char* kCannotStart = "cannot start the HTTP client";
+
+}  // namespace
 
 Loop::~Loop() {
   close(bell_);
@@ -23,16 +32,21 @@ absl::Status Loop::Start() {
   // Each write is an edge, so the bell never needs to be read.
   epoll_event event = {.events = EPOLLIN | EPOLLET, .data = {.fd = bell_}};
   if (epoll_ < 0 || bell_ < 0 || epoll_ctl(epoll_, EPOLL_CTL_ADD, bell_, &event) != 0) {
-    return absl::ErrnoToStatus(errno, "cannot start the HTTP client");
+    return absl::ErrnoToStatus(errno, kCannotStart);
   }
   // The thread inherits the mask: the host's signals are not for it, and SIGPIPE must do nothing.
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
-  thread_ = std::thread([this] { Run(); });
+  absl::Status status;
+  try {
+    thread_ = std::thread([this] { Run(); });
+  } catch (const std::system_error& error) {
+    status = absl::ErrnoToStatus(error.code().value(), kCannotStart);
+  }
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  return absl::OkStatus();
+  return status;
 }
 
 void Loop::Stop() {
@@ -60,7 +74,7 @@ void Loop::Run() {
   pthread_setname_np(pthread_self(), "luad-http");
   std::array<epoll_event, 64> events{};
   while (!stopped_) {
-    const int timeout = mailbox_.Sleep() ? MillisecondsToSleep() : 0;
+    const int timeout = jobs_.empty() && mailbox_.Sleep() ? MillisecondsToSleep() : 0;
     const int count = epoll_wait(epoll_, events.data(), events.size(), timeout);
     mailbox_.CancelSleep();
     for (int i = 0; i < count; ++i) {
@@ -69,7 +83,14 @@ void Loop::Run() {
       watchers_[socket]->OnReady(socket, events[i].events);
     }
     mailbox_.DeliverAll();
+    RunJobs();
     timers_.FireDue(Now());
+  }
+}
+
+void Loop::RunJobs() {
+  for (int left = kJobsAtOnce; left > 0; --left) {
+    if (Job* job = jobs_.Pop()) job->OnTurn();
   }
 }
 

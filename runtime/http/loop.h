@@ -1,4 +1,5 @@
-// The one thread that drives all requests. It sleeps until a socket, a timer or a message wakes it.
+// The thread that drives a namespace's requests. It sleeps until a socket, a timer or a message
+// wakes it.
 
 #pragma once
 
@@ -9,10 +10,11 @@
 #include "absl/status/status.h"
 #include "runtime/core/mailbox.h"
 #include "runtime/core/timer.h"
+#include "runtime/store/turns.h"
 
 namespace luad::http {
 
-// Any thread may post to the mailbox. Sockets and timers belong to the loop's own thread.
+// Any thread may post to the mailbox. Sockets, timers and jobs belong to the loop's own thread.
 class Loop final : private Mailbox::Reader {
  public:
   class Watcher {
@@ -24,6 +26,15 @@ class Loop final : private Mailbox::Reader {
     ~Watcher() = default;
   };
 
+  // It gives up by unlinking itself.
+  class Job : public ListItem<Turns<Job>> {
+   public:
+    virtual void OnTurn() = 0;
+
+   protected:
+    ~Job() = default;
+  };
+
   Loop() = default;
   ~Loop();
 
@@ -33,6 +44,8 @@ class Loop final : private Mailbox::Reader {
 
   Mailbox& mailbox() { return mailbox_; }
   TimerQueue& timers() { return timers_; }
+  // Only a few run between two looks at the sockets.
+  Turns<Job>& jobs() { return jobs_; }
 
   void Watch(int socket, uint32_t events, Watcher& watcher);
   void Forget(int socket);
@@ -40,12 +53,14 @@ class Loop final : private Mailbox::Reader {
  private:
   void Wake() override;
   void Run();
+  void RunJobs();
   [[nodiscard]] int MillisecondsToSleep() const;
 
   int epoll_ = -1;
   int bell_ = -1;
   Mailbox mailbox_{*this};
   TimerQueue timers_;
+  Turns<Job> jobs_;
   std::vector<Watcher*> watchers_;  // By socket.
   bool stopped_ = false;
   std::thread thread_;

@@ -5,7 +5,6 @@
 #include <openssl/ssl.h>
 
 #include <string_view>
-#include <utility>
 
 namespace luad::http {
 namespace {
@@ -23,8 +22,6 @@ absl::Status Tls::Open(const std::filesystem::path& ca_file) {
   if (library == nullptr || !std::string_view(library).starts_with("OpenSSL")) {
     return absl::FailedPreconditionError("libcurl must be built with OpenSSL");
   }
-  sessions_.reset(curl_share_init());
-  curl_share_setopt(sessions_.get(), CURLSHOPT_SHARE, CURL_LOCK_DATA_SSL_SESSION);
   authorities_.reset(X509_STORE_new());
   // As in curl, an authority need not be a root to be trusted.
   X509_STORE_set_flags(authorities_.get(), X509_V_FLAG_PARTIAL_CHAIN);
@@ -41,9 +38,7 @@ absl::Status Tls::Open(const std::filesystem::path& ca_file) {
 
 void Tls::Configure(CURL* transfer) {
   // Not in Open, since it would take longer than all the rest of the daemon's start.
-  if (!std::exchange(has_system_authorities_, true)) {
-    X509_STORE_set_default_paths(authorities_.get());
-  }
+  std::call_once(system_authorities_, X509_STORE_set_default_paths, authorities_.get());
   curl_easy_setopt(transfer, CURLOPT_SSL_VERIFYPEER, 1L);
   curl_easy_setopt(transfer, CURLOPT_SSL_VERIFYHOST, 2L);
   curl_easy_setopt(transfer, CURLOPT_SSLVERSION, static_cast<long>(CURL_SSLVERSION_TLSv1_2));
@@ -51,7 +46,6 @@ void Tls::Configure(CURL* transfer) {
   curl_easy_setopt(transfer, CURLOPT_CAPATH, static_cast<char*>(nullptr));
   curl_easy_setopt(transfer, CURLOPT_SSL_CTX_FUNCTION, OnNewContext);
   curl_easy_setopt(transfer, CURLOPT_SSL_CTX_DATA, authorities_.get());
-  curl_easy_setopt(transfer, CURLOPT_SHARE, sessions_.get());
 }
 
 }  // namespace luad::http

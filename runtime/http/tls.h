@@ -1,4 +1,4 @@
-// What all TLS connections share: the authorities that are trusted, and sessions to resume.
+// What all TLS connections share: the authorities that are trusted.
 
 #pragma once
 
@@ -6,6 +6,7 @@
 #include <openssl/x509_vfy.h>
 
 #include <filesystem>
+#include <mutex>
 
 #include "absl/status/status.h"
 #include "runtime/http/owned.h"
@@ -13,7 +14,7 @@
 namespace luad::http {
 
 // Left to itself, libcurl may parse all the system's certificates again for each connection, while
-// every other request waits. For the loop's thread, once that runs.
+// every other request waits. Thread-safe, once it is open.
 class Tls {
  public:
   // Trusts the authorities in `ca_file`, unless that is empty, besides the system's.
@@ -24,8 +25,7 @@ class Tls {
 
  private:
   Owned<X509_STORE, X509_STORE_free> authorities_;
-  Owned<CURLSH, curl_share_cleanup> sessions_;
-  bool has_system_authorities_ = false;
+  std::once_flag system_authorities_;
 };
 
 }  // namespace luad::http

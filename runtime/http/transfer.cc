@@ -29,32 +29,18 @@ int SendOnce(void* sent, char* /*remote_address*/, char* /*local_address*/, int 
 
 }  // namespace
 
-// The loop takes its mail in order, so it hears of the end before any request of a script that
-// comes to have the same address.
-void Engine::CloseAtEnd(Script& script) {
-  if (const std::lock_guard lock(mutex_); !owners_.insert(&script).second) return;
-  script.WhenEnded([this, owner = &script](std::optional<ErrorKind> /*failure*/) {
-    loop.mailbox().PostCall([this, owner] { connections.Close(owner); });
-    const std::lock_guard lock(mutex_);
-    owners_.erase(owner);
-  });
-}
-
 absl::StatusOr<std::shared_ptr<HttpTransfer>> Transfer::Start(Engine& engine,
                                                               const HttpRequest& given,
+                                                              Request request,
                                                               HttpObserver& observer) {
-  absl::StatusOr<Request> request = Request::From(given, engine.options.limits);
-  if (!request.ok()) return request.status();
-  const Origin& origin = request->origin();
-  absl::Status status = CheckAllowed(engine.options.allow, given.name_space, origin);
-  if (status.ok()) status = engine.in_flight.TryAdd(given.script);
-  if (!status.ok()) return status;
-  if (!observer.OnGrowth(request->footprint() + kTransferBytes + (origin.tls ? kTlsBytes : 0))) {
-    engine.in_flight.Remove(given.script);
+  if (absl::Status added = engine.AddRequest(given.script); !added.ok()) return added;
+  const size_t tls_bytes = request.origin().tls ? kTlsBytes : 0;
+  if (!observer.OnGrowth(request.footprint() + kTransferBytes + tls_bytes)) {
+    engine.RemoveRequest(given.script);
     return absl::ResourceExhaustedError(kNoMemory);
   }
-  if (request->has_body()) engine.CloseAtEnd(*given.script);
-  auto transfer = std::make_shared<Transfer>(engine, given, *std::move(request), observer);
+  if (request.has_body()) engine.CloseAtEnd(*given.script);
+  auto transfer = std::make_shared<Transfer>(engine, given, std::move(request), observer);
   engine.loop.mailbox().PostCall([transfer] { transfer->Begin(); });
   return transfer;
 }
@@ -63,16 +49,17 @@ Transfer::Transfer(Engine& engine, const HttpRequest& given, Request request,
                    HttpObserver& observer)
     : engine_(engine),
       script_(given.script),
+      script_hash_(std::hash<std::string>()(given.script->id())),
       name_space_(given.name_space),
       summary_(request.method() + ' ' + request.origin().ToString()),
-      follow_redirects_(given.follow_redirects && engine.options.limits.redirects > 0),
+      follow_redirects_(given.follow_redirects && engine.commons.limits.redirects > 0),
       observer_(&observer),
       request_(std::move(request)) {}
 
 bool Transfer::Cancel() {
   const std::lock_guard lock(mutex_);
   if (std::exchange(observer_, nullptr) == nullptr) return false;
-  engine_.in_flight.Remove(script_);
+  engine_.RemoveRequest(script_);
   if (self_ == nullptr) {
     // Nobody pays for it any more, so it must not pile up while the loop is busy.
     request_.reset();
@@ -93,22 +80,25 @@ void Transfer::Begin() {
 
 void Transfer::Resolve() {
   const Origin& origin = request_->origin();
-  origin.has_name() ? engine_.resolver.Resolve(origin.host, *this) : Send({});
+  origin.has_name() ? engine_.resolver.Resolve(origin.host, *this) : OnResolved(std::string());
 }
 
 void Transfer::OnResolved(const absl::StatusOr<std::string>& addresses) {
-  if (addresses.ok()) return Send(*addresses);
-  Fail("cannot resolve the host: " + std::string(addresses.status().message()));
+  if (!addresses.ok()) {
+    return Fail("cannot resolve the host: " + std::string(addresses.status().message()));
+  }
+  addresses_ = *addresses;
+  engine_.loop.jobs().Push(script_, *this);
 }
 
-void Transfer::Send(const std::string& addresses) {
+void Transfer::OnTurn() {
   const Origin& origin = request_->origin();
-  Hop& hop = hop_.emplace(*this, engine_.options.limits);
+  Hop& hop = hop_.emplace(*this, engine_.commons.limits);
   CURL* handle = hop.handle.get();
   request_->Configure(handle);
-  if (origin.tls) engine_.tls.Configure(handle);
-  if (!addresses.empty()) {
-    const std::string entry = fmt::format("{}:{}:{}", origin.host, origin.port, addresses);
+  if (origin.tls) engine_.commons.tls.Configure(handle);
+  if (!addresses_.empty()) {
+    const std::string entry = fmt::format("{}:{}:{}", origin.host, origin.port, addresses_);
     hop.addresses.reset(curl_slist_append(nullptr, entry.c_str()));
     curl_easy_setopt(handle, CURLOPT_RESOLVE, hop.addresses.get());
   }
@@ -129,7 +119,7 @@ void Transfer::Send(const std::string& addresses) {
   // A server that does not read a body takes it for more requests, and their answers go to whoever
   // uses the connection next.
   const Script* owner = request_->has_body() ? script_ : nullptr;
-  hop.lane = engine_.connections.Add(handle, owner, origin, *this);
+  hop.lane = engine_.connections.Add(handle, owner, script_hash_, origin, *this);
   if (hop.lane == nullptr) Fail(kNoMemory);
 }
 
@@ -170,11 +160,12 @@ std::string Transfer::Explain(CURLcode code) const {
 
 void Transfer::Redirect(int status, const std::string& location) {
   hop_.reset();
-  const size_t limit = engine_.options.limits.redirects;
+  const size_t limit = engine_.commons.limits.redirects;
   if (++redirects_ > limit) return Fail(fmt::format("past the limit of {} redirects", limit));
   const std::string from = request_->origin().ToString();
   absl::Status refusal = request_->Redirect(status, location);
-  if (refusal.ok()) refusal = CheckAllowed(engine_.options.allow, name_space_, request_->origin());
+  if (refusal.ok())
+    refusal = CheckAllowed(engine_.commons.options.allow, name_space_, request_->origin());
   if (refusal.ok()) return Resolve();
   End(absl::Status(refusal.code(), fmt::format("{}: cannot follow the redirect: {}", from,
                                                std::string(refusal.message()))));
@@ -186,14 +177,15 @@ void Transfer::Fail(std::string_view reason) {
 
 // A cancellation may call it a second time.
 void Transfer::End(absl::StatusOr<HttpResponse> result) {
-  unlink();
+  Waiter::unlink();
+  Job::unlink();
   hop_.reset();
   request_.reset();
   const std::shared_ptr<Transfer> alive = shared_from_this();
   const std::lock_guard lock(mutex_);
   self_.reset();
   if (observer_ == nullptr) return;
-  engine_.in_flight.Remove(script_);
+  engine_.RemoveRequest(script_);
   std::exchange(observer_, nullptr)->OnDone(std::move(result));
 }
 

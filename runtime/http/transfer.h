@@ -8,47 +8,25 @@
 #include <optional>
 #include <string>
 
-#include "absl/container/flat_hash_set.h"
 #include "luad/http.h"
-#include "runtime/http/connections.h"
-#include "runtime/http/in_flight.h"
-#include "runtime/http/loop.h"
+#include "runtime/http/engine.h"
 #include "runtime/http/request.h"
-#include "runtime/http/resolver.h"
 #include "runtime/http/response.h"
-#include "runtime/http/tls.h"
 
 namespace luad::http {
-
-// What the transfers of one client share.
-struct Engine {
-  explicit Engine(HttpOptions given) : options(std::move(given)) {}
-
-  // Sees to it that the script's own connections close when it ends. For any thread.
-  void CloseAtEnd(Script& script);
-
-  const HttpOptions options;
-  InFlight in_flight{options.limits};
-  Loop loop;
-  Tls tls;
-  Resolver resolver{loop, options.lookup};
-  Connections connections{loop, options.limits};
-
- private:
-  std::mutex mutex_;
-  absl::flat_hash_set<const Script*> owners_;
-};
 
 // Start, summary and Cancel are for any thread. All the rest runs on the loop's.
 class Transfer final : public HttpTransfer,
                        public std::enable_shared_from_this<Transfer>,
                        private Resolver::Waiter,
+                       private Loop::Job,
                        private Connections::User,
                        private ResponseReader::Payer {
  public:
-  // As HttpClient::Start.
+  // As HttpClient::Start, for a request that is allowed.
   static absl::StatusOr<std::shared_ptr<HttpTransfer>> Start(Engine& engine,
                                                              const HttpRequest& given,
+                                                             Request request,
                                                              HttpObserver& observer);
 
   Transfer(Engine& engine, const HttpRequest& given, Request request, HttpObserver& observer);
@@ -76,7 +54,7 @@ class Transfer final : public HttpTransfer,
   void Begin();
   void Resolve();
   void OnResolved(const absl::StatusOr<std::string>& addresses) override;
-  void Send(const std::string& addresses);
+  void OnTurn() override;
   bool Pay(size_t bytes) override;
   void OnFinished(CURLcode code) override;
   [[nodiscard]] std::string Explain(CURLcode code) const;
@@ -86,6 +64,8 @@ class Transfer final : public HttpTransfer,
 
   Engine& engine_;
   const Script* const script_;
+  // Of the script's id. A kept connection may outlast the script, whose address another then has.
+  const size_t script_hash_;
   const std::string name_space_;
   const std::string summary_;
   const bool follow_redirects_;
@@ -97,6 +77,7 @@ class Transfer final : public HttpTransfer,
   std::shared_ptr<Transfer> self_;
 
   std::optional<Request> request_;
+  std::string addresses_;  // Of the next hop's host, if that is a name.
   std::optional<Hop> hop_;
   size_t redirects_ = 0;
 };

@@ -7,7 +7,8 @@ target_link_libraries(luad_test_http_server PUBLIC luad_test_support PRIVATE fmt
 target_compile_options(luad_test_http_server PRIVATE -O0)
 
 luad_test(http_tests
-  SOURCES client_test.cc compression_test.cc module_test.cc rules_test.cc testing.cc
+  SOURCES client_test.cc compression_test.cc module_test.cc rules_test.cc sharing_test.cc
+          testing.cc
   LIBRARIES luad_http luad_test_harness luad_test_http_server luad_test_support
             absl::strings fmt::fmt CURL::libcurl ZLIB::ZLIB)
 

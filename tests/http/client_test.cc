@@ -79,8 +79,8 @@ TEST_F(HttpLimit, RequestsInFlightAreCounted) {
     try(http.get, url)
     waiting:cancel()
     try(http.get, url))"),
-            "raised: all scripts together are at the limit of 3 requests in flight "
-            "(--max-http-requests)\n200 /\n");
+            "raised: the limit of 3 requests in flight (--max-http-requests) is reached; "
+            "a namespace may take 90% of what others leave\n200 /\n");
 }
 
 TEST_F(HttpLimit, ResponsesAreBounded) {

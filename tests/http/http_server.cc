@@ -39,6 +39,12 @@ std::optional<std::string> HttpExchange::Header(std::string_view name) const {
   return std::nullopt;
 }
 
+bool HttpExchange::resumed() const {
+  SSL* tls = nullptr;
+  BIO_get_ssl(connection_, &tls);
+  return tls != nullptr && SSL_session_reused(tls) == 1;
+}
+
 void HttpExchange::Reply(int status, std::string_view content,
                          const std::vector<std::string>& lines) {
   std::string head = fmt::format("HTTP/1.1 {} -\r\nContent-Length: {}\r\n", status, content.size());
@@ -129,17 +135,19 @@ void HttpServer::Accept() {
   for (int socket = 0; (socket = accept4(listener_, nullptr, nullptr, SOCK_CLOEXEC)) >= 0;) {
     const std::lock_guard lock(mutex_);
     ++counts_.connections;
-    threads_.emplace_back(&HttpServer::Serve, this, sockets_.insert(sockets_.end(), socket));
+    threads_.emplace_back(&HttpServer::Serve, this, sockets_.insert(sockets_.end(), socket),
+                          counts_.connections);
     changed_.notify_all();
   }
 }
 
-void HttpServer::Serve(std::list<int>::iterator socket) {
+void HttpServer::Serve(std::list<int>::iterator socket, int number) {
   BIO* connection = BIO_new_socket(*socket, BIO_NOCLOSE);
   if (tls_) connection = BIO_push(BIO_new_ssl(tls_.get(), /*client=*/0), connection);
   connection = BIO_push(BIO_new(BIO_f_buffer()), connection);
   for (bool open = true; open;) {
     HttpExchange exchange(connection);
+    exchange.connection_number = number;
     if (!exchange.Read()) break;
     {
       const std::lock_guard lock(mutex_);

@@ -31,6 +31,10 @@ class HttpExchange {
   std::string target;                // The path with its query.
   std::vector<std::string> headers;  // Whole lines, as they came: "Accept: */*".
   std::string body;
+  int connection_number = 0;  // From 1, in the order in which they came.
+
+  // Whether the connection has resumed a TLS session.
+  [[nodiscard]] bool resumed() const;
 
   // The value of the first header with this name, in any case.
   [[nodiscard]] std::optional<std::string> Header(std::string_view name) const;
@@ -80,7 +84,7 @@ class HttpServer {
 
  private:
   void Accept();
-  void Serve(std::list<int>::iterator socket);
+  void Serve(std::list<int>::iterator socket, int number);
 
   const Handler handler_;
   std::shared_ptr<ssl_ctx_st> tls_;

@@ -41,7 +41,7 @@ struct HttpLimits {
   // Connections that stay open for later requests, and for how long after the last.
   size_t kept_connections = 4'000;
   Duration keep_alive = std::chrono::seconds(30);
-  // Of the requests and the kept connections.
+  // Of the requests and the kept connections. Scripts divide a namespace's connections likewise.
   NamespaceShare namespace_share = {};
   // A request's body, and a response's both before and after decompression.
   size_t body_bytes = 16 * kMiB;
@@ -83,13 +83,14 @@ struct HttpResponse {
   std::map<std::string, std::string, std::less<>> headers;
   std::string body;
   // The body is still in gzip's or zlib's format. On the client's thread, inflating it would hold
-  // up every other request.
+  // up the namespace's other requests.
   bool compressed = false;
   std::string origin;  // Who sent it: "https://example.com".
 };
 
 // Hears of one request. Calls come one at a time, possibly before HttpClient::Start has returned.
-// Other requests wait meanwhile, so a call must be short, and must not call the client.
+// The namespace's other requests wait meanwhile, so a call must be short, and must not call the
+// client.
 class HttpObserver {
  public:
   // The request is about to hold `bytes` more of memory. False ends it with an error.
@@ -117,7 +118,8 @@ class HttpTransfer {
 // Thread-safe. Every request must be done or cancelled before it is destroyed.
 class HttpClient {
  public:
-  // Starts one thread, which takes no signals. Fails if `ca_file` cannot be read.
+  // Fails if `ca_file` cannot be read. A namespace's first request starts a thread for it, which
+  // takes no signals.
   static absl::StatusOr<std::shared_ptr<HttpClient>> Create(HttpOptions options);
 
   virtual ~HttpClient() = default;
