@@ -1,4 +1,4 @@
-// The daemon's own log, on standard error. Any thread may write to it.
+// The daemon's own log, on standard error. What gRPC and Protobuf have to say goes there too.
 
 #pragma once
 
@@ -11,7 +11,12 @@ namespace luad::server {
 // Until this is called, the level is kInfo.
 void SetLogLevel(LogLevel level);
 
-// Writes one line. Control characters in `text` are escaped.
-void Log(LogLevel level, std::string_view text);
+// Writes one line, whatever `text` holds: it is escaped, and a long one loses its middle.
+//
+// Any thread may call it, and none waits for standard error. A place in the code that logs too
+// much loses lines, and so do all while nobody reads; the log then says how many. Only the main
+// thread, which starts and ends the process, has no allowance and waits a moment for its line.
+void Log(LogLevel level, std::string_view text, const char* file = __builtin_FILE(),
+         int line = __builtin_LINE());
 
 }  // namespace luad::server
