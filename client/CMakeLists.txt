@@ -1,14 +1,16 @@
+find_package(OpenSSL REQUIRED)
+
 # The client library: the only part of this folder that compiles against gRPC.
-add_library(luad_client STATIC address.cc client.cc)
+add_library(luad_client STATIC address.cc client.cc tls.cc)
 target_link_libraries(luad_client
   PUBLIC luad_options luad_proto absl::function_ref absl::statusor absl::time
-  PRIVATE luad_grpc absl::cord absl::strings fmt::fmt)
+  PRIVATE luad_grpc luad_utf8 absl::cord absl::strings fmt::fmt OpenSSL::SSL)
 
 # What luactl's verbs are made of, apart so that tests can link it.
 add_library(luactl_parts STATIC
   command_line.cc console.cc discovery.cc exit_status.cc expression.cc input.cc interrupt.cc
-  json_printer.cc listing.cc lua_lexer.cc modules.cc open_blocks.cc printer.cc table.cc text.cc
-  text_printer.cc units.cc value_format.cc value_parser.cc)
+  json_printer.cc listing.cc lua_lexer.cc modules.cc open_blocks.cc output_filter.cc printer.cc
+  table.cc text.cc text_printer.cc transport.cc units.cc value_format.cc value_parser.cc)
 target_link_libraries(luactl_parts
   PUBLIC luad_client luad_utf8 fmt::fmt
   PRIVATE luad_msgpack luad_rapidjson luad_size CLI11::CLI11 absl::cleanup absl::strings)

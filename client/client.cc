@@ -1,5 +1,7 @@
 #include "client/client.h"
 
+#include <fmt/core.h>
+#include <grpcpp/channel.h>
 #include <grpcpp/client_context.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
@@ -17,6 +19,7 @@ namespace luad::client {
 namespace {
 
 constexpr absl::string_view kRpcErrorMark = "luad.client/rpc";
+constexpr absl::string_view kUnreachableMark = "luad.client/unreachable";
 
 constexpr int kConnectTimeoutMs = 5'000;
 // The daemon ends a connection that pings more often than every 10 s.
@@ -43,6 +46,19 @@ grpc::ChannelArguments ChannelArgumentsFor(const std::string& address) {
   return arguments;
 }
 
+std::shared_ptr<grpc::Channel> MakeChannel(const ClientOptions& options) {
+  grpc::ChannelArguments arguments = ChannelArgumentsFor(options.address);
+  std::shared_ptr<grpc::ChannelCredentials> credentials = grpc::InsecureChannelCredentials();
+  if (const std::optional<TlsOptions>& tls = options.tls) {
+    credentials = grpc::SslCredentials({tls->authorities, tls->key, tls->certificate});
+    if (!tls->server_name.empty()) arguments.SetSslTargetNameOverride(tls->server_name);
+  }
+  // gRPC would take a host called "dns" or "ipv4" for a scheme.
+  const std::string target =
+      IsUnixAddress(options.address) ? options.address : "dns:///" + options.address;
+  return grpc::CreateCustomChannel(target, credentials, arguments);
+}
+
 absl::Status FromGrpc(const grpc::Status& status) {
   if (status.ok()) return absl::OkStatus();
   absl::Status error(static_cast<absl::StatusCode>(status.error_code()), status.error_message());
@@ -50,12 +66,21 @@ absl::Status FromGrpc(const grpc::Status& status) {
   return error;
 }
 
+// For a call that has just ended. A channel that has lost its connection is idle.
+absl::Status FromGrpc(const grpc::Status& status, grpc::Channel& channel) {
+  absl::Status error = FromGrpc(status);
+  if (!absl::IsUnavailable(error)) return error;
+  const grpc_connectivity_state state = channel.GetState(/*try_to_connect=*/false);
+  return state == GRPC_CHANNEL_READY || state == GRPC_CHANNEL_IDLE ? error : AsUnreachable(error);
+}
+
 template <typename Request, typename Response>
 class GrpcStream final : public Stream<Request, Response> {
  public:
   using Call = std::unique_ptr<grpc::ClientReaderWriter<Request, Response>>;
 
-  explicit GrpcStream(absl::FunctionRef<Call(grpc::ClientContext&)> open) : call_(open(context_)) {}
+  GrpcStream(grpc::Channel& channel, absl::FunctionRef<Call(grpc::ClientContext&)> open)
+      : channel_(channel), call_(open(context_)) {}
   GrpcStream(const GrpcStream&) = delete;
   GrpcStream& operator=(const GrpcStream&) = delete;
   ~GrpcStream() override { context_.TryCancel(); }
@@ -64,9 +89,10 @@ class GrpcStream final : public Stream<Request, Response> {
   void CloseWrites() override { call_->WritesDone(); }
   bool Read(Response& response) override { return call_->Read(&response); }
   void Cancel() override { context_.TryCancel(); }
-  absl::Status Finish() override { return FromGrpc(call_->Finish()); }
+  absl::Status Finish() override { return FromGrpc(call_->Finish(), channel_); }
 
  private:
+  grpc::Channel& channel_;
   grpc::ClientContext context_;
   const Call call_;
 };
@@ -77,10 +103,14 @@ class Client::Connection {
  public:
   using Stub = v1::Luad::Stub;
 
-  Connection(const std::string& address, const std::string& token)
-      : stub_(grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(),
-                                        ChannelArgumentsFor(address))),
-        authorization_(token.empty() ? "" : "Bearer " + token) {}
+  // The address has no scheme, and `tls` is set if TLS is to be used.
+  explicit Connection(ClientOptions options)
+      : options_(std::move(options)),
+        channel_(MakeChannel(options_)),
+        stub_(channel_),
+        authorization_(options_.token.empty() ? "" : "Bearer " + options_.token) {}
+
+  [[nodiscard]] const ClientOptions& options() const { return options_; }
 
   template <typename Request, typename Response>
   absl::StatusOr<Response> Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
@@ -90,7 +120,7 @@ class Client::Connection {
     Authorize(context);
     Response response;
     const grpc::Status status = (stub_.*method)(&context, request, &response);
-    if (!status.ok()) return FromGrpc(status);
+    if (!status.ok()) return FromGrpc(status, *channel_);
     return response;
   }
 
@@ -117,24 +147,28 @@ class Client::Connection {
     }
     const grpc::Status status = stream->Finish();
     // Once the outcome is here, losing the connection changes nothing.
-    return finished || !handled.ok() ? handled : FromGrpc(status);
+    return finished || !handled.ok() ? handled : FromGrpc(status, *channel_);
   }
 
   template <typename Request, typename Response>
   std::unique_ptr<Stream<Request, Response>> Open(
       std::unique_ptr<grpc::ClientReaderWriter<Request, Response>> (Stub::*method)(
           grpc::ClientContext*)) {
-    return std::make_unique<GrpcStream<Request, Response>>([&](grpc::ClientContext& context) {
-      Authorize(context);
-      return (stub_.*method)(&context);
-    });
+    return std::make_unique<GrpcStream<Request, Response>>(*channel_,
+                                                           [&](grpc::ClientContext& context) {
+                                                             Authorize(context);
+                                                             return (stub_.*method)(&context);
+                                                           });
   }
 
  private:
   void Authorize(grpc::ClientContext& context) const {
     if (!authorization_.empty()) context.AddMetadata("authorization", authorization_);
+    if (!options_.name_space.empty()) context.AddMetadata("luad-namespace", options_.name_space);
   }
 
+  const ClientOptions options_;
+  const std::shared_ptr<grpc::Channel> channel_;
   Stub stub_;
   const std::string authorization_;
 };
@@ -146,7 +180,20 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Create(const ClientOptions& opti
   if (!std::all_of(options.token.begin(), options.token.end(), absl::ascii_isprint)) {
     return absl::InvalidArgumentError("a token must be one line of printable ASCII");
   }
-  return std::unique_ptr<Client>(new Client(std::make_unique<Connection>(*address, options.token)));
+  if (!std::all_of(options.name_space.begin(), options.name_space.end(), absl::ascii_isgraph)) {
+    return absl::InvalidArgumentError(
+        fmt::format("'{}' is not the name of a namespace", options.name_space));
+  }
+  const absl::StatusOr<bool> tls = NeedsTls(*address, options.tls.has_value(), options.plaintext);
+  if (!tls.ok()) return tls.status();
+
+  ClientOptions settled = options;
+  settled.address = PlaceOf(*address);
+  if (*tls) {
+    settled.tls = options.tls.value_or(TlsOptions());
+    if (absl::Status status = CheckTlsOptions(*settled.tls); !status.ok()) return status;
+  }
+  return std::unique_ptr<Client>(new Client(std::make_unique<Connection>(std::move(settled))));
 }
 
 Client::Client(std::unique_ptr<Connection> connection) : connection_(std::move(connection)) {}
@@ -233,6 +280,35 @@ absl::StatusOr<v1::InspectResponse> Client::Inspect(const v1::InspectRequest& re
 
 std::unique_ptr<ReplStream> Client::OpenRepl() const {
   return connection_->Open(&Connection::Stub::Repl);
+}
+
+absl::StatusOr<v1::CreateTokenResponse> Client::CreateToken(
+    const v1::CreateTokenRequest& request) const {
+  return connection_->Call(&Connection::Stub::CreateToken, request);
+}
+
+absl::StatusOr<v1::ListTokensResponse> Client::ListTokens(
+    const v1::ListTokensRequest& request) const {
+  return connection_->Call(&Connection::Stub::ListTokens, request);
+}
+
+absl::Status Client::RevokeToken(const v1::RevokeTokenRequest& request) const {
+  return connection_->Call(&Connection::Stub::RevokeToken, request).status();
+}
+
+std::optional<TlsFault> Client::Diagnose() const {
+  const ClientOptions& options = connection_->options();
+  if (IsUnixAddress(options.address)) return std::nullopt;
+  return FindTlsFault(options.address, options.tls ? &*options.tls : nullptr);
+}
+
+bool IsUnreachable(const absl::Status& status) {
+  return status.GetPayload(kUnreachableMark).has_value();
+}
+
+absl::Status AsUnreachable(absl::Status status) {
+  status.SetPayload(kUnreachableMark, absl::Cord());
+  return status;
 }
 
 bool IsRpcError(const absl::Status& status) { return status.GetPayload(kRpcErrorMark).has_value(); }

@@ -3,19 +3,25 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "client/tls.h"
 #include "luad/v1/luad.pb.h"
 
 namespace luad::client {
 
 struct ClientOptions {
-  std::string address;  // HOST:PORT or unix:PATH.
-  std::string token;    // Empty for a daemon that asks for none.
+  std::string address;          // HOST:PORT, tls://HOST:PORT or unix:PATH.
+  std::string token;            // Empty for a daemon that asks for none.
+  std::string name_space = {};  // Empty for the token's own.
+  // Without it, an address with tls:// or on another machine has TLS with the system's authorities.
+  std::optional<TlsOptions> tls = {};
+  bool plaintext = false;  // Sends everything unencrypted, the token too, even to another machine.
 };
 
 // An open call on which both sides write. One thread may write while another reads. It must not
@@ -89,6 +95,15 @@ class Client {
 
   [[nodiscard]] std::unique_ptr<ReplStream> OpenRepl() const;
 
+  [[nodiscard]] absl::StatusOr<v1::CreateTokenResponse> CreateToken(
+      const v1::CreateTokenRequest& request) const;
+  [[nodiscard]] absl::StatusOr<v1::ListTokensResponse> ListTokens(
+      const v1::ListTokensRequest& request) const;
+  [[nodiscard]] absl::Status RevokeToken(const v1::RevokeTokenRequest& request) const;
+
+  // For a call that IsUnreachable: whether TLS is the reason. See FindTlsFault.
+  [[nodiscard]] std::optional<TlsFault> Diagnose() const;
+
  private:
   class Connection;
 
@@ -99,5 +114,10 @@ class Client {
 
 // Whether `status` is how an RPC ended, as opposed to an error on this side.
 bool IsRpcError(const absl::Status& status);
+
+// Whether an RPC is UNAVAILABLE because no connection could be made. Otherwise that code means
+// that the connection was lost, or that the daemon itself said so, as it does while it stops.
+bool IsUnreachable(const absl::Status& status);
+absl::Status AsUnreachable(absl::Status status);
 
 }  // namespace luad::client

@@ -107,9 +107,10 @@ void CommandLine::Repeated(const std::string& names, const std::string& type,
       ->trigger_on_parse();
 }
 
-void CommandLine::Choice(const std::string& names, const std::vector<std::string>& choices,
-                         std::string& value, const std::string& help) {
-  parser_->Add(names, "FORMAT", help, [&value](const std::string& text) { value = text; })
+void CommandLine::Choice(const std::string& names, const std::string& type,
+                         const std::vector<std::string>& choices, std::string& value,
+                         const std::string& help) {
+  parser_->Add(names, type, help, [&value](const std::string& text) { value = text; })
       ->check(CLI::IsMember(choices).description(""));
 }
 

@@ -29,8 +29,8 @@ class CommandLine {
             const std::string& help);
   void Repeated(const std::string& names, const std::string& type, std::vector<std::string>& values,
                 const std::string& help);
-  void Choice(const std::string& names, const std::vector<std::string>& choices, std::string& value,
-              const std::string& help);
+  void Choice(const std::string& names, const std::string& type,
+              const std::vector<std::string>& choices, std::string& value, const std::string& help);
   void Duration(const std::string& names, std::optional<std::chrono::nanoseconds>& value,
                 const std::string& help);
   void Size(const std::string& names, std::optional<uint64_t>& bytes, const std::string& help);

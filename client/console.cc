@@ -37,9 +37,22 @@ int TerminalWidth(std::FILE* file) {
 }
 
 Console::Console(std::FILE* out, std::FILE* err)
-    : out_(out), err_(err), out_is_terminal_(IsTerminal(out)), err_is_terminal_(IsTerminal(err)) {}
+    : out_(out),
+      err_(err),
+      out_is_terminal_(isatty(fileno(out)) == 1),
+      err_is_terminal_(isatty(fileno(err)) == 1),
+      shows_bar_(IsTerminal(err)) {}
 
 absl::Status Console::Write(std::string_view bytes) {
+  SettleOutput();
+  return Send(bytes);
+}
+
+absl::Status Console::WriteOutput(std::string_view bytes) {
+  return out_is_terminal_ ? Send(filter_.Pass(bytes)) : Send(bytes);
+}
+
+absl::Status Console::Send(std::string_view bytes) {
   if (bytes.empty()) return absl::OkStatus();
   EraseBar();
   if (!Put(out_, bytes)) {
@@ -48,18 +61,25 @@ absl::Status Console::Write(std::string_view bytes) {
     return absl::UnknownError(
         fmt::format("cannot write to standard output: {}", std::generic_category().message(error)));
   }
-  mid_line_ = !bytes.ends_with('\n');
+  // A colour takes no room, and programs often end one after the newline.
+  if (out_is_terminal_) bytes = WithoutFinalColours(bytes);
+  if (!bytes.empty()) mid_line_ = !bytes.ends_with('\n');
   DrawBar();
   return absl::OkStatus();
 }
 
+// A terminal that has failed will fail the next write too.
+void Console::SettleOutput() { Send(filter_.Settle()).IgnoreError(); }
+
 absl::Status Console::WriteLine(std::string line) {
+  SettleOutput();
   if (mid_line_) line.insert(line.begin(), '\n');
   line += '\n';
   return Write(line);
 }
 
 void Console::Report(std::string_view text) {
+  SettleOutput();
   EraseBar();
   EndSharedLine();
   WriteError(fmt::format("{}\n", text));
@@ -73,7 +93,7 @@ void Console::ShowProgress(double done, double total) {
   const int percent = total > 0 ? Percent(done, total) : 0;
   if (total > 0) text += fmt::format("/{:.12g} ({}%)", total, percent);
 
-  if (!err_is_terminal_) {
+  if (!shows_bar_) {
     unreported_progress_ = std::move(text);
     const auto now = std::chrono::steady_clock::now();
     if (progress_reported_ && now - *progress_reported_ < kProgressInterval) return;
@@ -99,8 +119,13 @@ void Console::EndProgress() {
   ReportProgress();
 }
 
-void Console::MakeRoomForPrompt() {
+void Console::Finish() {
+  SettleOutput();
   EndProgress();
+}
+
+void Console::MakeRoomForPrompt() {
+  Finish();
   EndSharedLine();
 }
 

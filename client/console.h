@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "client/output_filter.h"
 
 namespace luad::client {
 
@@ -26,10 +27,16 @@ class Console {
  public:
   Console(std::FILE* out, std::FILE* err);
 
-  // Writes to standard output. If its reader has gone, the error is CANCELLED with no message.
+  // Writes to standard output. `bytes` must be safe on a terminal. If the reader has gone, the
+  // error is CANCELLED with no message.
   absl::Status Write(std::string_view bytes);
   // The same for a line of its own, even after output that did not end with a newline.
   absl::Status WriteLine(std::string line);
+  // The same for what a script printed: filtered for a terminal, and otherwise exact.
+  absl::Status WriteOutput(std::string_view bytes);
+  // Until this is called, the style is kStyled.
+  void SetOutputStyle(OutputStyle style) { filter_ = OutputFilter(style); }
+  [[nodiscard]] bool out_is_terminal() const { return out_is_terminal_; }
   // Whether the last line of standard output is unfinished.
   [[nodiscard]] bool mid_line() const { return mid_line_; }
 
@@ -43,10 +50,15 @@ class Console {
   // Removes the bar, or reports the last progress if it was held back.
   void EndProgress();
 
+  // Leaves the terminal with no bar and no colour.
+  void Finish();
+
   // Leaves the terminal's cursor at the start of an empty line.
   void MakeRoomForPrompt();
 
  private:
+  absl::Status Send(std::string_view bytes);
+  void SettleOutput();
   void EndSharedLine();
   void DrawBar();
   void EraseBar();
@@ -57,6 +69,8 @@ class Console {
   std::FILE* const err_;
   const bool out_is_terminal_;
   const bool err_is_terminal_;
+  const bool shows_bar_;
+  OutputFilter filter_{OutputStyle::kStyled};
   bool mid_line_ = false;  // On standard output.
   std::string bar_;        // What belongs at the foot of the terminal.
   bool bar_visible_ = false;

@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdlib>
 #include <utility>
 #include <vector>
 
@@ -20,11 +19,6 @@ namespace luad::client {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::optional<std::string> Variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? std::nullopt : std::optional<std::string>(value);
-}
 
 fs::path PathVariable(const char* name) { return Variable(name).value_or(""); }
 
@@ -53,13 +47,13 @@ std::vector<std::string> LiveAddresses(const fs::path& data_dir) {
 // The live address that `address` stands for. Dialling that very one matters: "localhost" alone may
 // lead to [::1] first, where somebody else can have the same port.
 std::optional<std::string> Match(const std::string& address, const std::vector<std::string>& live) {
-  std::vector<std::string> spellings = {address};
-  if (address.starts_with("localhost:")) {
-    const std::string port = address.substr(address.find(':'));
+  const std::string place(PlaceOf(address));
+  std::vector<std::string> spellings = {place};
+  if (place.starts_with("localhost:")) {
+    const std::string port = place.substr(place.find(':'));
     spellings.insert(spellings.end(), {"127.0.0.1" + port, "[::1]" + port});
   }
-  const auto match =
-      std::find_first_of(live.begin(), live.end(), spellings.begin(), spellings.end());
+  const auto match = std::ranges::find_first_of(live, spellings, {}, PlaceOf);
   return match == live.end() ? std::nullopt : std::optional(*match);
 }
 
@@ -75,25 +69,29 @@ Target WithoutToken(std::string address, std::string_view reason) {
   return {std::move(address), "", fmt::format("{}; set LUAD_TOKEN or --token-file", reason)};
 }
 
-absl::StatusOr<Target> Choose(const TargetHints& hints, const std::vector<std::string>& live) {
-  const absl::StatusOr<std::string> address = NormalizeAddress(
-      hints.address.value_or(live.empty() ? std::string(kDefaultAddress) : live.front()));
-  if (!address.ok()) return address.status();
+// A daemon with several addresses is easiest to reach at one that needs no certificates.
+std::string DefaultAddress(const TargetHints& hints, const std::vector<std::string>& live) {
+  if (live.empty()) return std::string(kDefaultAddress);
+  const auto fitting = std::ranges::find(live, hints.transport_flags.wants_tls(), IsTlsAddress);
+  return fitting != live.end() ? *fitting : live.front();
+}
 
+absl::StatusOr<Target> ChooseToken(const TargetHints& hints, const std::string& address,
+                                   const std::vector<std::string>& live) {
   if (hints.token_file) {
-    return WithToken(*address, ReadText(*hints.token_file), InputName(*hints.token_file));
+    return WithToken(address, ReadText(*hints.token_file), InputName(*hints.token_file));
   }
-  if (hints.token) return WithToken(*address, *hints.token, "LUAD_TOKEN");
+  if (hints.token) return WithToken(address, *hints.token, "LUAD_TOKEN");
 
   const std::string folder = hints.data_dir.string();
-  if (folder.empty()) return WithoutToken(*address, "HOME is not set");
+  if (folder.empty()) return WithoutToken(address, "HOME is not set");
   if (live.empty()) {
-    return WithoutToken(*address, fmt::format("no daemon is running on the folder {}", folder));
+    return WithoutToken(address, fmt::format("no daemon is running on the folder {}", folder));
   }
-  const std::optional<std::string> match = Match(*address, live);
+  const std::optional<std::string> match = Match(address, live);
   if (!match) {
-    return WithoutToken(*address, fmt::format("the token in {} is for the daemon at {} alone",
-                                              folder, live.front()));
+    return WithoutToken(address, fmt::format("the token in {} is for the daemon at {} alone",
+                                             folder, live.front()));
   }
   const std::string file = hints.data_dir / "token";
   std::error_code error;
@@ -109,18 +107,40 @@ fs::path StateHome() {
   return home.empty() ? home : home / ".local/state";
 }
 
-TargetHints WithEnvironment(TargetHints flags) {
+absl::StatusOr<TargetHints> WithEnvironment(TargetHints flags) {
   if (!flags.address) flags.address = Variable("LUAD_ADDR");
   flags.token = Variable("LUAD_TOKEN");
   flags.data_dir = DefaultDataDir();
+  if (!flags.name_space) flags.name_space = Variable("LUAD_NAMESPACE");
+  // A shell variable that was never set must not lead into another namespace.
+  if (flags.name_space == "") {
+    return absl::InvalidArgumentError("--namespace or LUAD_NAMESPACE is empty");
+  }
+  absl::StatusOr<TransportHints> variables = TransportVariables();
+  if (!variables.ok()) return variables.status();
+  flags.transport_variables = *std::move(variables);
   return flags;
 }
 
 absl::StatusOr<Target> FindTarget(const TargetHints& hints) {
   const std::vector<std::string> live = LiveAddresses(hints.data_dir);
-  absl::StatusOr<Target> target = Choose(hints, live);
+  const absl::StatusOr<std::string> address =
+      NormalizeAddress(hints.address.value_or(DefaultAddress(hints, live)));
+  if (!address.ok()) return address.status();
+  absl::StatusOr<Target> target = ChooseToken(hints, *address, live);
+  if (!target.ok()) return target;
+
+  const std::optional<std::string> recorded = Match(*address, live);
   const bool all_given = hints.address && (hints.token || hints.token_file);
-  if (target.ok()) target->from_data_dir = !all_given && Match(target->address, live).has_value();
+  target->from_data_dir = !all_given && recorded;
+  target->host = HostOf(*address);
+  if (IsTlsAddress(*address) || (recorded && IsTlsAddress(*recorded))) {
+    target->address = fmt::format("{}{}", kTlsScheme, PlaceOf(target->address));
+  }
+  const absl::StatusOr<bool> tls = ChooseTls(hints.transport_flags, hints.transport_variables,
+                                             target->address, /*known_plain=*/recorded.has_value());
+  if (!tls.ok()) return tls.status();
+  target->tls = *tls;
   return target;
 }
 

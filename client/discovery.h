@@ -1,4 +1,4 @@
-// Decides which daemon to talk to, and with which token.
+// Decides which daemon to talk to, with which token, and whether over TLS.
 
 #pragma once
 
@@ -7,6 +7,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "client/transport.h"
 
 namespace luad::client {
 
@@ -16,6 +17,9 @@ struct TargetHints {
   std::optional<std::string> token_file;
   std::optional<std::string> token;  // Yields to token_file.
   std::filesystem::path data_dir;    // Empty if unknown.
+  std::optional<std::string> name_space;
+  TransportHints transport_flags;
+  TransportHints transport_variables;
 };
 
 struct Target {
@@ -25,13 +29,16 @@ struct Target {
   std::string token_note;
   // The address or the token holds only while the data folder's daemon runs.
   bool from_data_dir = false;
+  bool tls = false;
+  // The host as the user named it, which a certificate is for. `address` may spell it otherwise.
+  std::string host = {};
 };
 
 // $XDG_STATE_HOME, or its default. Empty if unknown.
 std::filesystem::path StateHome();
 
 // Completes `flags` from the environment.
-TargetHints WithEnvironment(TargetHints flags);
+absl::StatusOr<TargetHints> WithEnvironment(TargetHints flags);
 
 // The data folder's token goes only to an address at which that folder's daemon listens right now:
 // anybody may be listening at another address, or at the one that a killed daemon left behind.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
@@ -11,7 +12,7 @@ enum class ExitStatus : uint8_t {
   kSuccess = 0,
   kFailed = 1,   // The script failed.
   kUsage = 2,    // A mistake on the command line, or in a file that it names.
-  kStopped = 3,  // A limit, a timeout or a cancellation.
+  kStopped = 3,  // A script's limit, a timeout or a cancellation.
   kDaemon = 4,   // The daemon is unreachable or refused the request.
 };
 
@@ -26,6 +27,9 @@ ExitStatus ExitStatusOfReply(const Reply& reply) {
 
 // For a request that the daemon ended with this code.
 ExitStatus ExitStatusOfRefusal(absl::StatusCode code);
+
+// What to tell people of such a request.
+std::string DescribeRefusal(absl::StatusCode code, const std::string& message);
 
 // For a command that failed, here or at the daemon.
 ExitStatus ExitStatusOf(const absl::Status& error);

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cerrno>
+#include <cstdlib>
 #include <system_error>
 
 #include "absl/cleanup/cleanup.h"
@@ -64,6 +65,11 @@ std::string_view TakeLine(std::string_view& text) {
 absl::Status TooLarge(const std::string& name) {
   return absl::ResourceExhaustedError(fmt::format(
       "{}: larger than the limit of {} MiB on one request", name, kMaxInputBytes >> 20));
+}
+
+std::optional<std::string> Variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? std::nullopt : std::optional<std::string>(value);
 }
 
 std::string InputName(const std::string& path) { return path == "-" ? "standard input" : path; }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +19,9 @@ inline constexpr size_t kMaxInputBytes = size_t{32} << 20;
 
 // The error for passing kMaxInputBytes.
 absl::Status TooLarge(const std::string& name);
+
+// A variable of the environment.
+std::optional<std::string> Variable(const char* name);
 
 // How messages name a path: "-" is standard input.
 std::string InputName(const std::string& path);

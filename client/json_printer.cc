@@ -118,6 +118,21 @@ Record ServiceRecord(const v1::Service& service) {
   return record;
 }
 
+Record TokenRecord(const v1::Token& token) {
+  Record record("token");
+  record.Text("id", token.id())
+      .Text("namespace", token.namespace_())
+      .Text("role", token.role())
+      .Text("label", token.label())
+      .Text("created", ExactTime(token.created()));
+  if (token.has_expires()) record.Text("expires", ExactTime(token.expires()));
+  const v1::Limits& ceilings = token.ceilings();
+  if (ceilings.has_cpu()) record.Seconds("max_cpu_seconds", ceilings.cpu());
+  if (ceilings.memory() > 0) record.Field("max_memory_bytes", ceilings.memory());
+  if (ceilings.has_timeout()) record.Seconds("max_timeout_seconds", ceilings.timeout());
+  return record;
+}
+
 std::string TaskJson(const v1::InspectResponse::Task& task) {
   Record record;
   record.Text("name", task.name()).Text("state", task.state());
@@ -178,6 +193,18 @@ class JsonPrinter final : public Printer {
 
   absl::Status Cancelled(std::string_view id, std::string_view state) override {
     return Write(Record("ended").Text("id", id).Text("state", state));
+  }
+
+  absl::Status TokenCreated(const v1::CreateTokenResponse& response) override {
+    return Write(TokenRecord(response.token()).Text("value", response.secret()));
+  }
+
+  absl::Status Tokens(std::span<const v1::Token> tokens) override {
+    return WriteEach(tokens, TokenRecord);
+  }
+
+  absl::Status Revoked(std::string_view id) override {
+    return Write(Record("revoked").Text("id", id));
   }
 
  protected:

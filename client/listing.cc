@@ -41,7 +41,7 @@ std::string DrainingOf(const v1::Service& service) {
 
 std::string DescribeTask(const v1::InspectResponse::Task& task, absl::Time now,
                          absl::TimeZone zone) {
-  std::string text = OneLine(fmt::format("{} {}", task.name(), task.state()));
+  std::string text = Escape(fmt::format("{} {}", task.name(), task.state()));
   if (!task.has_waited()) return text;
   const absl::Duration waited = FromProto(task.waited());
   const char* format = waited < absl::Hours(12) ? "%H:%M:%S" : "%Y-%m-%d %H:%M:%S";
@@ -97,12 +97,42 @@ std::string ListServices(std::span<const v1::Service> services, absl::Time now) 
   return table.Render();
 }
 
+std::string ListTokens(std::span<const v1::Token> tokens, absl::Time now) {
+  Table table({{"ID"},
+               {"NAMESPACE"},
+               {"ROLE"},
+               Number("AGE"),
+               Optional(Number("EXPIRES")),
+               Optional(Number("CPU")),
+               Optional(Number("MEMORY")),
+               Optional(Number("TIMEOUT")),
+               {"LABEL"}});
+  for (const v1::Token& token : tokens) {
+    const v1::Limits& most = token.ceilings();
+    table.AddRow({token.id(), token.namespace_(), token.role(),
+                  HumanDuration(now - FromProto(token.created())),
+                  token.has_expires() ? HumanDuration(FromProto(token.expires()) - now) : "",
+                  most.has_cpu() ? HumanDuration(FromProto(most.cpu())) : "",
+                  most.memory() > 0 ? HumanSize(most.memory()) : "",
+                  most.has_timeout() ? HumanDuration(FromProto(most.timeout())) : "",
+                  token.label()});
+  }
+  return table.Render();
+}
+
+std::string DescribeNewToken(const v1::Token& token) {
+  std::string text = fmt::format("created token {} with the role {} in the namespace {}",
+                                 token.id(), token.role(), token.namespace_());
+  if (token.has_expires()) text += ", until " + ExactTime(token.expires());
+  return Escape(text);
+}
+
 std::string DescribeDeploy(const v1::Service& service) {
   std::string text = fmt::format("deployed {} version {}", service.name(), service.version());
   if (service.workers() > 0) text += " on " + Counted(service.workers(), "worker");
   text += service.functions().empty() ? ", with no functions"
                                       : ": " + absl::StrJoin(service.functions(), ", ");
-  return OneLine(text);
+  return Escape(text);
 }
 
 std::string DescribeTasks(const v1::InspectResponse& inspection, absl::Time now,
@@ -127,7 +157,7 @@ std::string DescribeTasks(const v1::InspectResponse& inspection, absl::Time now,
   if (!inspection.draining().empty()) text += '\n';
   for (const v1::Draining& old : inspection.draining()) {
     text += fmt::format("Version {} is draining, with {}: luactl inspect {}\n", old.version(),
-                        Counted(old.calls_in_flight(), "call"), OneLine(old.id()));
+                        Counted(old.calls_in_flight(), "call"), Escape(old.id()));
   }
   return text;
 }

@@ -9,19 +9,20 @@
 #include <cstdlib>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/synchronization/mutex.h"
+#include "client/address.h"
 #include "client/commands/verbs.h"
 #include "client/interrupt.h"
 
 namespace luad::client {
 namespace {
 
-constexpr std::string_view kOverview = R"help(
-Examples:
+constexpr std::string_view kOverview = R"help(Examples:
   luactl eval '6 * 7'
   luactl run --cpu 30s report.lua 2026
   luactl deploy calc calc.lua && luactl call calc add 2 3
@@ -31,13 +32,14 @@ Examples:
 
 Output and results go to standard output; logs, errors and progress to standard
 error. luactl finds the address and the token of a daemon that you started with
-the default data folder. For any other, set LUAD_ADDR and LUAD_TOKEN.
+the default data folder. For any other, set LUAD_ADDR and LUAD_TOKEN. It uses
+TLS for a daemon on another machine.
 
 Exit status:
   0  success
   1  the script or call failed, or the channel has ended
   2  a mistake on the command line, or in a file that it names
-  3  a limit, a timeout or a cancellation
+  3  a script's limit, a timeout or a cancellation
   4  the daemon is unreachable or refused the request)help";
 
 void PrepareProcess() {
@@ -53,21 +55,28 @@ void PrepareProcess() {
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
 }
 
-std::string Overview() {
+std::string Overview(std::span<const Verb> verbs, std::string_view details) {
+  if (verbs.empty()) return std::string(details);
   std::string text = "Commands:\n";
-  for (const Verb& verb : AllVerbs()) text += fmt::format("  {:<10}{}\n", verb.name, verb.summary);
-  return text.append(kOverview);
+  for (const Verb& verb : verbs) text += fmt::format("  {:<10}{}\n", verb.name, verb.summary);
+  return text.append("\n").append(details);
+}
+
+void DeclareCommand(CommandLine& line, const std::string& title, std::optional<std::string>& name,
+                    std::vector<std::string>& rest) {
+  line.Operand("COMMAND", name, "One of those below");
+  line.Rest("ARG", rest, fmt::format("See {} COMMAND --help", title));
 }
 
 class Luactl {
  public:
   ExitStatus Main(const std::vector<std::string>& words) {
-    CommandLine line("luactl", "Runs Lua scripts on a luad daemon.", Overview());
+    const auto verbs = AllVerbs();
+    CommandLine line("luactl", "Runs Lua scripts on a luad daemon.", Overview(verbs, kOverview));
     std::optional<std::string> name;
     std::vector<std::string> rest;
     bool version = false;
-    line.Operand("COMMAND", name, "One of those below");
-    line.Rest("ARG", rest, "See luactl COMMAND --help");
+    DeclareCommand(line, "luactl", name, rest);
     line.Flag("--version", version, "Print the version");
     if (const auto done = Parse(line, "luactl", words)) return *done;
     if (version) return Print("luactl " LUAD_VERSION "\n");
@@ -76,22 +85,30 @@ class Luactl {
       return ExitStatus::kUsage;
     }
     if (*name == "help") {
-      return rest.empty() ? Print(line.Help()) : Dispatch(rest.front(), {"--help"});
+      if (rest.empty()) return Print(line.Help());
+      name = rest.front();
+      rest.erase(rest.begin());
+      rest.emplace_back("--help");
     }
-    return Dispatch(*name, rest);
+    return Dispatch("luactl", verbs, *name, rest);
   }
 
  private:
-  ExitStatus Dispatch(const std::string& name, const std::vector<std::string>& words) {
-    const auto verbs = AllVerbs();
+  ExitStatus Dispatch(const std::string& parent, std::span<const Verb> verbs,
+                      const std::string& name, const std::vector<std::string>& words) {
     const auto verb = std::ranges::find(verbs, name, &Verb::name);
-    if (verb == verbs.end()) return Misuse("luactl", fmt::format("unknown command '{}'", name));
+    if (verb == verbs.end()) return Misuse(parent, fmt::format("unknown command '{}'", name));
 
-    const std::string title = "luactl " + name;
-    CommandLine line(title, fmt::format("{}.", verb->summary), std::string(verb->details));
+    const std::string title = fmt::format("{} {}", parent, name);
+    CommandLine line(title, fmt::format("{}.", verb->summary),
+                     Overview(verb->verbs, verb->details));
     const std::unique_ptr<Command> command = verb->make();
     command->Declare(line);
+    std::optional<std::string> next;
+    std::vector<std::string> rest;
+    if (!verb->verbs.empty()) DeclareCommand(line, title, next, rest);
     if (const auto done = Parse(line, title, words)) return *done;
+    if (next) return Dispatch(title, verb->verbs, *next, rest);
 
     const absl::StatusOr<ExitStatus> result = Execute(*command);
     return result.ok() ? *result : Fail(result.status());
@@ -101,9 +118,13 @@ class Luactl {
   std::optional<ExitStatus> Parse(CommandLine& line, const std::string& title,
                                   const std::vector<std::string>& words) {
     line.Heading("Options of every command");
-    line.Text("--addr", "ADDR", hints_.address, "HOST:PORT or unix:PATH, in place of LUAD_ADDR");
+    line.Text("--addr", "ADDR", hints_.address, "[tls://]HOST:PORT or unix:PATH (LUAD_ADDR)");
     line.Text("--token-file", "FILE", hints_.token_file, "Holds the token, in place of LUAD_TOKEN");
-    line.Choice("-o,--output", {"text", "json"}, format_, "text, or json for JSON Lines");
+    line.Text("-n,--namespace", "NAME", hints_.name_space,
+              "The namespace to act in (LUAD_NAMESPACE)");
+    line.Choice("-o,--output", "FORMAT", {"text", "json"}, format_, "text, or json for JSON Lines");
+    line.Flag("--raw", raw_, "Let what a script prints control the terminal");
+    hints_.transport_flags.Declare(line);
     if (const absl::Status status = line.Parse(words); !status.ok()) {
       return Misuse(title, std::string(status.message()));
     }
@@ -112,24 +133,43 @@ class Luactl {
   }
 
   absl::StatusOr<ExitStatus> Execute(Command& command) {
-    absl::StatusOr<Target> target = FindTarget(WithEnvironment(hints_));
+    absl::StatusOr<TargetHints> hints = WithEnvironment(hints_);
+    if (!hints.ok()) return hints.status();
+    hints_ = *std::move(hints);
+    absl::StatusOr<Target> target = FindTarget(hints_);
     if (!target.ok()) return target.status();
-    target_ = *std::move(target);
-    auto client = Client::Create({.address = target_.address, .token = target_.token});
+    auto client = Connect(*std::move(target));
     if (!client.ok()) return client.status();
     client_ = *std::move(client);
     const auto printer = format_ == "json" ? MakeJsonPrinter(console_) : MakeTextPrinter(console_);
-    absl::StatusOr<ExitStatus> result =
-        command.Execute({target_, *client_, console_, *printer, [this] { return Reconnect(); }});
-    console_.EndProgress();
+    if (raw_) console_.SetOutputStyle(OutputStyle::kRaw);
+    absl::StatusOr<ExitStatus> result = command.Execute(
+        {target_, *client_, console_, *printer, raw_, [this] { return Reconnect(); }});
+    console_.Finish();
     return result;
   }
 
+  absl::StatusOr<std::unique_ptr<Client>> Connect(Target target) {
+    target_ = std::move(target);
+    if (target_.tls && !tls_) {
+      absl::StatusOr<TlsOptions> tls =
+          ReadTlsOptions(hints_.transport_flags, hints_.transport_variables);
+      if (!tls.ok()) return tls.status();
+      if (tls->server_name.empty() && target_.host != HostOf(target_.address)) {
+        tls->server_name = target_.host;
+      }
+      tls_ = *std::move(tls);
+    }
+    return Client::Create({.address = target_.address,
+                           .token = target_.token,
+                           .name_space = hints_.name_space.value_or(""),
+                           .tls = target_.tls ? tls_ : std::nullopt,
+                           .plaintext = !target_.tls});
+  }
+
   std::unique_ptr<Client> Reconnect() {
-    std::optional<Target> target = FindTargetAgain(WithEnvironment(hints_), target_);
-    if (!target) return nullptr;
-    target_ = *std::move(target);
-    return Client::Create({.address = target_.address, .token = target_.token}).value_or(nullptr);
+    std::optional<Target> target = FindTargetAgain(hints_, target_);
+    return target ? Connect(*std::move(target)).value_or(nullptr) : nullptr;
   }
 
   ExitStatus Print(std::string_view text) {
@@ -148,29 +188,43 @@ class Luactl {
     return ExitStatusOf(error);
   }
 
-  [[nodiscard]] std::string Explain(const absl::Status& error) const {
+  std::string Explain(const absl::Status& error) {
     std::string message(error.message());
     if (!IsRpcError(error)) return message;
+    const std::string& address = target_.address;
     switch (error.code()) {
       case absl::StatusCode::kUnavailable:
-        // A daemon that stops says so itself, and gRPC gives the same code when there is none.
-        if (message.starts_with("the daemon is shutting down")) return message;
-        return fmt::format("cannot reach a daemon at {}; is luad running there?\n{}",
-                           target_.address, message);
+        if (IsUnreachable(error)) return ExplainUnreachable(message);
+        return fmt::format("the daemon at {} is unavailable: {}", address, message);
       case absl::StatusCode::kUnauthenticated:
-        return fmt::format(
-            "the daemon at {} {}: {}", target_.address,
-            target_.token.empty() ? "wants a token, and none was sent" : "refused the token",
-            target_.token_note);
+        if (target_.token.empty()) {
+          return fmt::format("the daemon at {} wants a token, and none was sent: {}", address,
+                             target_.token_note);
+        }
+        return fmt::format("the daemon at {} refused the token: {}\n{}", address,
+                           target_.token_note, message);
       default:
-        return message.empty() ? absl::StatusCodeToString(error.code()) : message;
+        return DescribeRefusal(error.code(), message);
     }
+  }
+
+  std::string ExplainUnreachable(const std::string& message) {
+    // `client_` may be for where the daemon was before a restart.
+    const auto client = Connect(target_);
+    if (const std::optional<TlsFault> fault = client.ok() ? (*client)->Diagnose() : std::nullopt) {
+      return fmt::format("cannot connect to the daemon at {}: {}", target_.address,
+                         Advise(*fault, target_.address));
+    }
+    return fmt::format("cannot reach a daemon at {}; is luad running there?\n{}", target_.address,
+                       message);
   }
 
   Console console_{stdout, stderr};
   TargetHints hints_;
   std::string format_ = "text";
+  bool raw_ = false;
   Target target_;
+  std::optional<TlsOptions> tls_;  // Read once, as the files may be pipes.
   std::unique_ptr<Client> client_;
 };
 

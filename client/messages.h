@@ -3,6 +3,7 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -30,6 +31,16 @@ inline google::protobuf::Duration ToProto(std::chrono::nanoseconds duration) {
   proto.set_seconds(seconds.count());
   proto.set_nanos(static_cast<int32_t>((duration - seconds).count()));
   return proto;
+}
+
+inline v1::Limits MakeLimits(std::optional<std::chrono::nanoseconds> cpu,
+                             std::optional<uint64_t> memory_bytes,
+                             std::optional<std::chrono::nanoseconds> timeout) {
+  v1::Limits limits;
+  if (cpu) *limits.mutable_cpu() = ToProto(*cpu);
+  if (memory_bytes) limits.set_memory(*memory_bytes);
+  if (timeout) *limits.mutable_timeout() = ToProto(*timeout);
+  return limits;
 }
 
 // RFC 3339 in UTC, to the millisecond.

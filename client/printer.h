@@ -34,6 +34,10 @@ class Printer {
   // Tells people when each watched event happened. Programs are always told.
   virtual void ShowTimes() {}
 
+  // For a script that may be somebody else's. On a terminal, what it printed can then neither look
+  // like one of luactl's own lines nor change any.
+  virtual void MarkOutput() {}
+
   // `type` tells programs what the value is: "result", "emitted".
   virtual absl::Status Value(std::string_view type, std::string_view packed) = 0;
   // A string that shell scripts want bare, such as a token.
@@ -46,6 +50,9 @@ class Printer {
   virtual absl::Status Undeployed(std::string_view name) = 0;
   // `state` is how the script ended, which may have been before the cancellation.
   virtual absl::Status Cancelled(std::string_view id, std::string_view state) = 0;
+  virtual absl::Status TokenCreated(const v1::CreateTokenResponse& response) = 0;
+  virtual absl::Status Tokens(std::span<const v1::Token> tokens) = 0;
+  virtual absl::Status Revoked(std::string_view id) = 0;
 
  protected:
   virtual absl::Status Started(std::string_view /*id*/) { return absl::OkStatus(); }

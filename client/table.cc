@@ -35,7 +35,7 @@ void Table::AddRow(std::vector<std::string> cells) {
       cell.push_back('-');
       continue;
     }
-    cell = OneLine(Abridge(cell, kMostCellBytes));
+    cell = Escape(Abridge(cell, kMostCellBytes));
     widths_[i] = std::max({widths_[i], columns_[i].heading.size(), Width(cell)});
   }
   rows_.push_back(std::move(cells));

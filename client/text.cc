@@ -4,14 +4,10 @@
 
 #include <iterator>
 
+#include "absl/strings/str_replace.h"
+
 namespace luad::client {
 namespace {
-
-// The C0 and C1 controls, Unicode's own line breaks, and what reverses the direction of text.
-bool IsControl(unsigned code) {
-  return code < 0x20 || (code >= 0x7F && code <= 0x9F) || (code >= 0x2028 && code <= 0x202E) ||
-         (code >= 0x2066 && code <= 0x2069);
-}
 
 // The escape that JSON and Lua share for a character, if there is one.
 std::string_view ShortEscape(const Character& character) {
@@ -31,45 +27,10 @@ std::string_view ShortEscape(const Character& character) {
   }
 }
 
-void AppendVisibly(const Character& character, std::string& out) {
-  if (character.code && !IsControl(*character.code)) {
-    out += character.bytes;
-  } else if (character.code && character.bytes.size() > 1) {
-    fmt::format_to(std::back_inserter(out), "\\u{{{:X}}}", *character.code);
-  } else {
-    fmt::format_to(std::back_inserter(out), "\\x{:02X}",
-                   static_cast<unsigned char>(character.bytes.front()));
-  }
-}
-
 }  // namespace
 
 std::string Printable(std::string_view bytes, std::string_view continuation) {
-  std::string out;
-  while (!bytes.empty()) {
-    const Character character = TakeCharacter(bytes);
-    if (character.bytes == "\n") {
-      out.append("\n").append(continuation);
-    } else if (character.bytes == "\t") {
-      out += '\t';
-    } else {
-      AppendVisibly(character, out);
-    }
-  }
-  return out;
-}
-
-std::string OneLine(std::string_view bytes) {
-  std::string out;
-  while (!bytes.empty()) {
-    const Character character = TakeCharacter(bytes);
-    if (character.bytes == "\n" || character.bytes == "\t") {
-      out += ShortEscape(character);
-    } else {
-      AppendVisibly(character, out);
-    }
-  }
-  return out;
+  return absl::StrReplaceAll(Escape(bytes, "\n\t"), {{"\n", fmt::format("\n{}", continuation)}});
 }
 
 bool AppendJsonString(std::string_view bytes, std::string& out) {
@@ -99,7 +60,7 @@ void AppendLuaString(std::string_view bytes, std::string& out) {
     if (const std::string_view escape = ShortEscape(character); !escape.empty()) {
       out += escape;
     } else {
-      AppendVisibly(character, out);
+      out += Escape(character.bytes);
     }
   }
   out += '"';

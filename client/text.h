@@ -5,16 +5,13 @@
 #include <string>
 #include <string_view>
 
+#include "common/escape.h"
 #include "common/utf8.h"
 
 namespace luad::client {
 
-// Text for a terminal. What could move the cursor or disguise the text is spelled as a Lua escape,
-// and every line after the first starts with `continuation`.
+// As Escape, but tabs and line breaks stay. Every line after the first starts with `continuation`.
 std::string Printable(std::string_view bytes, std::string_view continuation = "  | ");
-
-// The same with line breaks and tabs spelled as escapes too.
-std::string OneLine(std::string_view bytes);
 
 // Append a quoted string that is safe on a terminal too. The JSON one returns false, having written
 // U+FFFD for them, if some bytes are not UTF-8.

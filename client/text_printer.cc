@@ -20,13 +20,18 @@ class TextPrinter final : public Printer {
 
   void ShowTimes() override { show_times_ = true; }
 
+  void MarkOutput() override {
+    console_.SetOutputStyle(OutputStyle::kText);
+    if (console_.out_is_terminal()) output_mark_ = "[out] ";
+  }
+
   absl::Status Value(std::string_view /*type*/, std::string_view packed) override {
     absl::StatusOr<FormattedValue> value = FormatValue(packed);
     return value.ok() ? console_.WriteLine(Stamp() + std::move(value->text)) : value.status();
   }
 
   absl::Status Word(std::string_view /*type*/, std::string_view text) override {
-    return console_.WriteLine(OneLine(text));
+    return console_.WriteLine(Escape(text));
   }
 
   absl::Status Failure(const v1::Error& error) override {
@@ -54,26 +59,40 @@ class TextPrinter final : public Printer {
   }
 
   absl::Status Undeployed(std::string_view name) override {
-    return console_.WriteLine("undeployed " + OneLine(name));
+    return console_.WriteLine("undeployed " + Escape(name));
   }
 
   absl::Status Cancelled(std::string_view id, std::string_view state) override {
-    return console_.WriteLine(OneLine(state == "cancelled"
-                                          ? fmt::format("cancelled {}", id)
-                                          : fmt::format("{} had already ended: {}", id, state)));
+    return console_.WriteLine(Escape(state == "cancelled"
+                                         ? fmt::format("cancelled {}", id)
+                                         : fmt::format("{} had already ended: {}", id, state)));
+  }
+
+  absl::Status TokenCreated(const v1::CreateTokenResponse& response) override {
+    absl::Status status = Word("token", response.secret());
+    if (status.ok()) console_.Report(DescribeNewToken(response.token()));
+    return status;
+  }
+
+  absl::Status Tokens(std::span<const v1::Token> tokens) override {
+    return console_.Write(ListTokens(tokens, absl::Now()));
+  }
+
+  absl::Status Revoked(std::string_view id) override {
+    return console_.WriteLine("revoked " + Escape(id));
   }
 
  protected:
   absl::Status Output(std::string_view bytes) override {
-    const std::string stamp = Stamp();
-    if (stamp.empty()) return console_.Write(bytes);
+    const std::string stamp = Stamp() + output_mark_;
+    if (stamp.empty()) return console_.WriteOutput(bytes);
     std::string stamped;
     bool line_start = !console_.mid_line();
     for (const char byte : bytes) {
       if (std::exchange(line_start, byte == '\n')) stamped += stamp;
       stamped += byte;
     }
-    return console_.Write(stamped);
+    return console_.WriteOutput(stamped);
   }
 
   absl::Status Log(std::string_view level, std::string_view bytes) override {
@@ -104,6 +123,7 @@ class TextPrinter final : public Printer {
 
   Console& console_;
   bool show_times_ = false;
+  std::string output_mark_;
 };
 
 }  // namespace

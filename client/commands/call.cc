@@ -48,8 +48,9 @@ class Call final : public Command {
     if (!answer.has_refusal()) {
       return Printed(context.printer.Outcome(answer), ExitStatusOfReply(answer));
     }
-    context.console.Notice(answer.refusal().message());
-    return ExitStatusOfRefusal(static_cast<absl::StatusCode>(answer.refusal().code()));
+    const auto code = static_cast<absl::StatusCode>(answer.refusal().code());
+    context.console.Notice(DescribeRefusal(code, answer.refusal().message()));
+    return ExitStatusOfRefusal(code);
   }
 
   std::string service_;

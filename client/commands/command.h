@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 #include <string_view>
 
 #include "absl/status/statusor.h"
@@ -22,6 +23,7 @@ struct Context {
   const Client& client;
   Console& console;
   Printer& printer;
+  bool raw;  // What scripts print goes to a terminal as it is.
   // A new connection to the daemon after it has gone away. Null while it is known not to be back.
   std::function<std::unique_ptr<Client>()> reconnect;
 };
@@ -42,6 +44,7 @@ struct Verb {
   std::string_view summary;  // One line.
   std::string_view details;  // The end of its help, with examples.
   std::unique_ptr<Command> (*make)();
+  std::span<const Verb> verbs = {};  // Those that may follow it, as in "token create".
 };
 
 // For a verb that ends by printing.

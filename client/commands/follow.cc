@@ -81,7 +81,7 @@ absl::StatusOr<ExitStatus> Follower::Follow(const Context& context, v1::WatchReq
     std::unique_ptr<Client> client;
     while (absl::IsUnavailable(status)) {
       if (absl::Now() >= deadline) return absl::DeadlineExceededError("the time is up");
-      if (absl::Now() >= give_up) return status;
+      if (absl::Now() >= give_up) return AsUnreachable(status);
       absl::SleepFor(kRetryInterval);
       client = context.reconnect();
       if (client != nullptr) status = events.CatchUp(*client);

@@ -8,6 +8,7 @@ namespace {
 constexpr std::string_view kDetails =
     R"help(Output goes to standard output and log lines to standard error, as with run. The
 exit status does not depend on how a job ended, and Ctrl-C does not cancel it.
+On a terminal, output is plain text in lines that start with [out]; see --raw.
 
 Examples:
   luactl logs -f "$(luactl submit crunch.lua)"
@@ -25,6 +26,7 @@ class Logs final : public Command {
   absl::StatusOr<ExitStatus> Execute(const Context& context) override {
     if (auto status = CheckName("job or service", id_); !status.ok()) return status;
     SetPartingLine("luactl: stopped following; nothing was cancelled\n");
+    if (!context.raw) context.printer.MarkOutput();
     if (timestamps_) context.printer.ShowTimes();
     v1::WatchRequest request;
     request.set_id(id_);

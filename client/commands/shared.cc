@@ -113,9 +113,7 @@ void LimitOptions::Declare(CommandLine& line, const Scope& scope) {
 }
 
 void LimitOptions::AddTo(v1::ScriptRequest& request) const {
-  if (cpu_) *request.mutable_limits()->mutable_cpu() = ToProto(*cpu_);
-  if (memory_bytes_) request.mutable_limits()->set_memory(*memory_bytes_);
-  if (timeout_) *request.mutable_limits()->mutable_timeout() = ToProto(*timeout_);
+  *request.mutable_limits() = MakeLimits(cpu_, memory_bytes_, timeout_);
   request.set_isolated(isolated_);
 }
 

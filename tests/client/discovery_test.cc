@@ -18,8 +18,9 @@ TEST(Address, IsHostAndPortOrASocket) {
   EXPECT_EQ(NormalizeAddress("unix:///a/./b").value(), "unix:/a/b");
   EXPECT_EQ(NormalizeAddress("unix:s").value(),
             "unix:" + (std::filesystem::current_path() / "s").string());
-  for (const char* bad : {"", "host", "7070", ":1", "a:0", "a:65536", "http://a:1", "unix:"}) {
-    EXPECT_THAT(ErrorOf(NormalizeAddress(bad)), HasSubstr("neither HOST:PORT nor")) << bad;
+  for (const char* bad : {"", "host", "7070", ":1", "a:0", "a:65536", "http://a:1",
+                          "unix:", "tls://a", "tls://unix:1"}) {
+    EXPECT_THAT(ErrorOf(NormalizeAddress(bad)), HasSubstr("is not HOST:PORT")) << bad;
   }
 }
 
@@ -30,6 +31,48 @@ TEST(Address, IsLocalOnlyWhenCertain) {
   for (const char* address : {"192.0.2.1:1", "127.0.0.1.example:1", "localhost.example:1"}) {
     EXPECT_FALSE(IsLocalAddress(address)) << address;
   }
+}
+
+std::string Choice(const TransportHints& flags, const TransportHints& variables,
+                   const std::string& address, bool known_plain = false) {
+  const absl::StatusOr<bool> tls = ChooseTls(flags, variables, address, known_plain);
+  if (!tls.ok()) return "error";
+  return *tls ? "tls" : "plain";
+}
+
+TEST(ChooseTls, NothingLeavesTheMachineInClearUnlessAskedTo) {
+  for (const char* far : {"192.0.2.1:1", "a.example:1", "[2001:db8::1]:1"}) {
+    EXPECT_TRUE(NeedsTls(far, /*tls=*/false, /*plaintext=*/false).value());
+    EXPECT_EQ(Choice({}, {}, far), "tls");
+    EXPECT_EQ(Choice({}, {}, far, /*known_plain=*/true), "tls");
+    EXPECT_EQ(Choice({.plaintext = true}, {}, far), "plain");
+    EXPECT_EQ(Choice({}, {.plaintext = true}, far), "plain");
+  }
+  for (const char* near : {"127.0.0.1:1", "localhost:1", "[::1]:1", "unix:/s"}) {
+    EXPECT_EQ(Choice({}, {}, near), "plain");
+  }
+}
+
+TEST(ChooseTls, FlagsComeBeforeTheSchemeAndThatBeforeVariables) {
+  const TransportHints tls = {.ca_file = "ca"};
+  const TransportHints plain = {.plaintext = true};
+  const TransportHints both = {.tls = true, .plaintext = true};
+  EXPECT_EQ(Choice(tls, plain, "a.example:1"), "tls");
+  EXPECT_EQ(Choice(plain, tls, "a.example:1"), "plain");
+  EXPECT_EQ(Choice({}, plain, "tls://a.example:1"), "tls");
+  EXPECT_EQ(Choice({}, tls, "127.0.0.1:1"), "tls");
+  EXPECT_EQ(Choice({}, tls, "127.0.0.1:1", /*known_plain=*/true), "plain");
+  EXPECT_EQ(Choice({}, tls, "unix:/s"), "plain");
+  EXPECT_EQ(Choice(tls, {}, "unix:/s"), "error");
+  EXPECT_EQ(Choice(plain, {}, "tls://a.example:1"), "error");
+  EXPECT_EQ(Choice(both, {}, "a.example:1"), "error");
+  EXPECT_EQ(Choice({}, both, "a.example:1"), "error");
+}
+
+TEST(ChooseTls, TheDaemonsOwnPlaintextVariableDoesNotCount) {
+  setenv("LUAD_PLAINTEXT", "1", /*overwrite=*/1);
+  EXPECT_EQ(Choice({}, TransportVariables().value(), "a.example:1"), "tls");
+  unsetenv("LUAD_PLAINTEXT");
 }
 
 // A data folder as a running daemon keeps it.
@@ -58,6 +101,15 @@ TEST_F(FindTargetTest, GivesTheTokenToRecordedAddresses) {
   EXPECT_EQ(Find(std::nullopt), "found@127.0.0.1:5000");
   EXPECT_EQ(Find("localhost:5000"), "found@127.0.0.1:5000");
   EXPECT_EQ(Find("unix:///run/s"), "found@unix:/run/s");
+}
+
+TEST_F(FindTargetTest, FollowsTheMarkOfTls) {
+  dir_.Write("addresses", "tls://127.0.0.1:5000\nunix:/run/s\n");
+  EXPECT_EQ(Find(std::nullopt), "found@unix:/run/s");
+  EXPECT_EQ(Find("localhost:5000"), "found@tls://127.0.0.1:5000");
+  EXPECT_TRUE(FindTarget(hints_).value().tls);
+  hints_.transport_flags.ca_file = "ca";
+  EXPECT_EQ(Find(std::nullopt), "found@tls://127.0.0.1:5000");
 }
 
 TEST_F(FindTargetTest, KeepsTheTokenFromOtherAddresses) {

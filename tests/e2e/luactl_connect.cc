@@ -103,6 +103,18 @@ TEST_F(LuactlConnect, ShutdownInterruptsTheScript) {
   EXPECT_THAT(run.Err(), HasSubstr("error (interrupted)"));
 }
 
+TEST_F(LuactlConnect, ADaemonThatStopsIsNotCalledUnreachable) {
+  Succeeded(Luactl({"deploy", "s", "-"}, "print('ready') return {}"));
+  Process logs = daemon_.StartLuactl({"logs", "-f", "--reconnect", "0", "s"});
+  logs.WaitForOut("ready");
+  // Only the call that follows can show this.
+  Succeeded(Luactl({"deploy", "s", "-"}, "print('again') return {}"));
+  logs.WaitForOut("again");
+  daemon_.Stop();
+  EXPECT_EQ(logs.Wait().status, 4);
+  EXPECT_THAT(logs.Err(), HasSubstr("is unavailable: the daemon is shutting down"));
+}
+
 TEST_F(LuactlConnect, TokenFileComesBeforeTheVariable) {
   const ProcessOptions wrong = {.env = {{"LUAD_TOKEN", "wrong"}}};
   EXPECT_THAT(Failed(4, daemon_.Luactl({"eval", "1"}, wrong)),

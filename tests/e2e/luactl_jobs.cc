@@ -181,7 +181,7 @@ TEST_F(LuactlJob, BarStaysBelowThePrintedLinesAndGoes) {
     EXPECT_EQ(terminal.Screen(), before + after);
   };
   expect({"eval", kGated}, "before\n", "after\n7\n");
-  expect({"logs", "-f", Submit(kGated)}, "before\n", "after\n7\n");
+  expect({"logs", "-f", Submit(kGated)}, "[out] before\n", "[out] after\n7\n");
   expect({"wait", Submit(kGated)}, "", "7\n");
 }
 

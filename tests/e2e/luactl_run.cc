@@ -154,7 +154,7 @@ TEST_F(LuactlRun, BadFilesNameTheCauseAndTheDaemonCarriesOn) {
   EXPECT_THAT(Failed(1, RunFile("print(1)\nx = = 1")), StartsWith("error (syntax): main.lua:2:"));
   EXPECT_THAT(Failed(1, RunFile("\x1BLuaT\0\x19\x93\r\n"s)), HasSubstr("bytecode"));
   EXPECT_THAT(Failed(1, RunFile("\xFF\xFEx\0=\0\x31\0"s)), HasSubstr("UTF-16"));
-  EXPECT_THAT(Failed(3, RunFile(std::string(5 << 20, ' '))), HasSubstr("4 MiB"));
+  EXPECT_THAT(Failed(4, RunFile(std::string(5 << 20, ' '))), HasSubstr("4 MiB"));
   EXPECT_THAT(Failed(3, RunFile(std::string(33 << 20, ' '))),
               HasSubstr("main.lua: larger than the limit of 32 MiB"));
   EXPECT_EQ(Failed(2, Luactl({"run", "no.lua"})), "luactl: no.lua: No such file or directory\n");

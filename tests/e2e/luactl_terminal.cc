@@ -144,13 +144,15 @@ void Terminal::Type(std::string_view keys) const {
   }
 }
 
-std::string Terminal::Screen() {
+const std::string& Terminal::Bytes() {
   std::array<char, 4096> block;
   for (ssize_t size = 0; (size = read(master_, block.data(), block.size())) > 0;) {
     written_.append(block.data(), static_cast<size_t>(size));
   }
-  return Emulator(written_).Text();
+  return written_;
 }
+
+std::string Terminal::Screen() { return Emulator(Bytes()).Text(); }
 
 void Terminal::WaitFor(std::string_view text) {
   bool shown = false;

@@ -23,6 +23,8 @@ class Terminal {
 
   void Type(std::string_view keys) const;
 
+  // All that luactl has written so far.
+  const std::string& Bytes();
   // Every row so far, with no spaces at the ends of rows.
   std::string Screen();
   // Waits until the screen ends with `text`, and throws if it does not.
