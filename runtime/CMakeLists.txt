@@ -42,7 +42,7 @@ target_link_libraries(luad_codec PUBLIC luad_limits luad_lua luad_utf8 PRIVATE $
 
 # The sandboxed runtime, behind luad/runtime.h.
 add_library(luad_runtime STATIC
-  ${vm_sources} runtime.cc vm/recount.cc vm/ticks.cc
+  ${vm_sources} roster.cc runtime.cc vm/reclaimer.cc vm/recount.cc vm/ticks.cc
   bindings/output.cc bindings/reply.cc bindings/script.cc bindings/service.cc
   sandbox/base.cc sandbox/child.cc sandbox/eval_cache.cc sandbox/modules.cc sandbox/sandbox.cc
   sandbox/script_main.cc

@@ -3,13 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <condition_variable>
-#include <mutex>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "luad/packed.h"
+#include "runtime/roster.h"
 #include "runtime/sandbox/eval_cache.h"
 #include "runtime/sandbox/script_main.h"
 #include "runtime/service/directory.h"
@@ -18,6 +16,7 @@
 #include "runtime/vm/context.h"
 #include "runtime/vm/instance.h"
 #include "runtime/vm/pooled_vm.h"
+#include "runtime/vm/reclaimer.h"
 
 namespace luad {
 namespace {
@@ -80,7 +79,9 @@ absl::Status Prepare(ScriptSpec& spec, const RuntimeLimits& limits) {
 class SandboxedRuntime final : public Runtime {
  public:
   explicit SandboxedRuntime(RuntimeOptions options)
-      : context_(std::move(options), Pool::Turns::kShort), main_vm_(context_) {
+      : context_(std::move(options), Pool::Turns::kShort),
+        roster_(context_),
+        reclaimer_(context_, [this] { return roster_.All(); }) {
     context_.services = std::make_shared<Directory>();
     context_.eval_cache = std::make_shared<EvalCache>(context_.options.limits.eval_cache_bytes);
   }
@@ -92,10 +93,10 @@ class SandboxedRuntime final : public Runtime {
 
   absl::StatusOr<std::shared_ptr<Script>> Start(ScriptSpec spec,
                                                 std::shared_ptr<ScriptObserver> observer) override {
-    auto script = Admit(std::move(spec), std::move(observer), Role::kPlain);
-    if (!script.ok()) return script.status();
-    Instance::Create(VmFor(**script), *script, {ScriptMain}).Launch();
-    return *std::move(script);
+    auto admitted = Admit(std::move(spec), std::move(observer), Role::kPlain);
+    if (!admitted.ok()) return admitted.status();
+    Instance::Create(VmFor(*admitted), admitted->script, {ScriptMain}).Launch();
+    return std::move(admitted->script);
   }
 
   std::string NewId() override { return NewScriptId(context_); }
@@ -105,19 +106,11 @@ class SandboxedRuntime final : public Runtime {
   }
 
   std::vector<std::shared_ptr<Script>> Scripts(std::string_view name_space) override {
-    std::vector<std::shared_ptr<Script>> found;
-    const std::lock_guard lock(mutex_);
-    for (const auto& [id, script] : scripts_) {
-      if (script->name_space() == name_space) found.push_back(script);
-    }
-    return found;
+    return roster_.Of(name_space);
   }
 
   std::shared_ptr<Script> Find(std::string_view name_space, std::string_view id) override {
-    const std::lock_guard lock(mutex_);
-    const auto found = scripts_.find(id);
-    if (found == scripts_.end() || found->second->name_space() != name_space) return nullptr;
-    return found->second;
+    return roster_.Find(name_space, id);
   }
 
   absl::StatusOr<std::shared_ptr<Service>> CreateService(
@@ -125,9 +118,11 @@ class SandboxedRuntime final : public Runtime {
     if (absl::Status status = CheckService(spec, context_.options.limits); !status.ok()) {
       return status;
     }
-    auto script = Admit(std::move(spec.script), std::move(observer), Role::kService, spec.workers);
-    if (!script.ok()) return script.status();
-    return NewService(*std::move(script), std::move(spec.name), main_vm_.vm(), spec.workers);
+    auto admitted =
+        Admit(std::move(spec.script), std::move(observer), Role::kService, spec.workers);
+    if (!admitted.ok()) return admitted.status();
+    return NewService(std::move(admitted->script), std::move(spec.name), admitted->main_vm,
+                      spec.workers);
   }
 
   std::shared_ptr<Caller> NewCaller(std::string_view name_space,
@@ -139,9 +134,9 @@ class SandboxedRuntime final : public Runtime {
   absl::StatusOr<std::unique_ptr<Repl>> StartRepl(ScriptSpec spec,
                                                   std::shared_ptr<ScriptObserver> observer,
                                                   std::shared_ptr<CallObserver> lines) override {
-    const auto script = Admit(std::move(spec), std::move(observer), Role::kRepl);
-    if (!script.ok()) return script.status();
-    return NewRepl(*script, VmFor(**script), std::move(lines));
+    const auto admitted = Admit(std::move(spec), std::move(observer), Role::kRepl);
+    if (!admitted.ok()) return admitted.status();
+    return NewRepl(admitted->script, VmFor(*admitted), std::move(lines));
   }
 
   absl::StatusOr<std::unique_ptr<ChannelPort>> OpenChannel(std::string_view name_space,
@@ -156,57 +151,23 @@ class SandboxedRuntime final : public Runtime {
     return context_.memory->used() + context_.overhead->used();
   }
 
-  void Shutdown() override {
-    std::unique_lock lock(mutex_);
-    shut_down_ = true;
-    for (const auto& [id, script] : scripts_) {
-      script->Stop({ErrorKind::kInterrupted, kShuttingDown});
-    }
-    all_ended_.wait(lock, [this] { return scripts_.empty(); });
-  }
+  void Shutdown() override { roster_.Shutdown(); }
 
  private:
-  // The script must then be given an instance. Each of a service's `workers` counts as a script.
-  absl::StatusOr<std::shared_ptr<RunningScript>> Admit(ScriptSpec spec,
-                                                       std::shared_ptr<ScriptObserver> observer,
-                                                       Role role, size_t workers = 0) {
+  absl::StatusOr<Roster::Admitted> Admit(ScriptSpec spec, std::shared_ptr<ScriptObserver> observer,
+                                         Role role, size_t workers = 0) {
     if (absl::Status status = Validate(spec); !status.ok()) return status;
-    const size_t weight = std::max<size_t>(workers, 1);
-    auto script = std::make_shared<RunningScript>(
-        context_, std::move(spec), std::move(observer),
-        [this, weight](RunningScript& ended) { Forget(ended, weight); }, role);
-    const size_t most = context_.options.limits.scripts;
-    const std::lock_guard lock(mutex_);
-    if (shut_down_) return absl::UnavailableError(kShuttingDown);
-    if (weight_ + weight > most) {
-      return absl::ResourceExhaustedError(
-          fmt::format("the limit of {} scripts at once is reached", most));
-    }
-    if (!scripts_.try_emplace(script->id(), script).second) {
-      return absl::AlreadyExistsError(fmt::format("script {} is running already", script->id()));
-    }
-    weight_ += weight;
-    return script;
+    return roster_.Admit(std::move(spec), std::move(observer), role, std::max<size_t>(workers, 1));
   }
 
-  Vm& VmFor(RunningScript& script) {
-    return script.spec().isolated ? PooledVm::NewFor(script) : main_vm_.vm();
-  }
-
-  void Forget(RunningScript& script, size_t weight) {
-    const std::lock_guard lock(mutex_);
-    scripts_.erase(script.id());
-    weight_ -= weight;
-    if (shut_down_ && scripts_.empty()) all_ended_.notify_all();
+  static Vm& VmFor(const Roster::Admitted& admitted) {
+    RunningScript& script = *admitted.script;
+    return script.spec().isolated ? PooledVm::NewFor(script) : admitted.main_vm;
   }
 
   Context context_;
-  PooledVm main_vm_;
-  std::mutex mutex_;
-  std::condition_variable all_ended_;
-  absl::flat_hash_map<std::string_view, std::shared_ptr<RunningScript>> scripts_;  // By id.
-  size_t weight_ = 0;
-  bool shut_down_ = false;
+  Roster roster_;
+  Reclaimer reclaimer_;
 };
 
 }  // namespace

@@ -10,46 +10,69 @@ constexpr auto kRelaxed = std::memory_order_relaxed;
 }  // namespace
 
 Budget::Budget(size_t limit, std::shared_ptr<Budget> whole)
-    : limit_(std::min(limit, kNoLimit)), whole_(std::move(whole)), threshold_(limit_) {
-  if (whole_) whole_->parts_.fetch_add(1, kRelaxed);
-}
-
-Budget::~Budget() {
-  if (whole_) whole_->parts_.fetch_sub(1, kRelaxed);
-}
+    : limit_(std::min(limit, kNoLimit)), whole_(std::move(whole)), threshold_(limit_) {}
 
 void Budget::Charge(size_t bytes) {
-  const size_t used = used_.fetch_add(bytes, kRelaxed) + bytes;
-  if (used > peak()) peak_.store(used, kRelaxed);
-  if (whole_) whole_->Charge(bytes);
+  const size_t before = used_.fetch_add(bytes, kRelaxed);
+  if (before + bytes > peak()) peak_.store(before + bytes, kRelaxed);
+  if (alarm_ && OverThreshold()) alarm_();
+  if (!whole_) return;
+  if (before == 0 && bytes > 0) whole_->parts_.fetch_add(1, kRelaxed);
+  whole_->Charge(bytes);
 }
 
 void Budget::Refund(size_t bytes) {
-  used_.fetch_sub(bytes, kRelaxed);
-  if (whole_) whole_->Refund(bytes);
+  const size_t before = used_.fetch_sub(bytes, kRelaxed);
+  if (before - bytes < judged_.load(kRelaxed)) judged_.store(before - bytes, kRelaxed);
+  if (!whole_) return;
+  if (before == bytes && bytes > 0) whole_->parts_.fetch_sub(1, kRelaxed);
+  whole_->Refund(bytes);
+}
+
+bool Budget::FitsShare(size_t bytes, NamespaceShare share) const {
+  const size_t own = used();
+  return own + bytes <= share.Of(whole_->limit_, std::max(whole_->used(), own) - own);
 }
 
 template <typename IsFull>
 const Budget* Budget::BlamedBy(IsFull is_full, size_t more) const {
-  size_t shares = 1;
   for (const Budget* whole = whole_.get(); whole != nullptr; whole = whole->whole_.get()) {
-    shares *= whole->parts_.load(kRelaxed);
-    if (is_full(*whole) && used() + more > whole->limit_ / shares) return whole;
+    if (is_full(*whole) && PassedShareOf(*whole, more)) return whole;
   }
   return nullptr;
 }
 
+std::optional<size_t> Budget::PassedShareOf(const Budget& whole, size_t more) const {
+  const std::optional<size_t> outer =
+      whole_.get() == &whole ? whole.limit_ : whole_->PassedShareOf(whole, more);
+  if (!outer) return std::nullopt;
+  const size_t share = *outer / whole_->parts();
+  return used() + more > share ? std::optional(share) : std::nullopt;
+}
+
 bool Budget::WantsCollection() const {
-  return OverThreshold() ||
-         BlamedBy([](const Budget& whole) { return whole.OverThreshold(); }) != nullptr;
+  const auto is_full = [](const Budget& whole) { return !whole.alarm_ && whole.OverThreshold(); };
+  return OverThreshold() || BlamedBy(is_full) != nullptr || AddsToAlarm();
+}
+
+// Whoever hears the alarm takes a while, in which garbage alone could reach the hard limit.
+bool Budget::AddsToAlarm() const {
+  constexpr size_t kLeastGrowth = 64 * kKiB;
+  const size_t live = judged_.load(kRelaxed);
+  if (used() < live + live / 16 + kLeastGrowth) return false;
+  for (const Budget* part = this; part->whole_; part = part->whole_.get()) {
+    if (part->whole_->alarm_) return part->whole_->OverThreshold() && part->HoldsItsShare();
+  }
+  return false;
 }
 
 const Budget* Budget::JudgeLiveData() {
+  judged_.store(used(), kRelaxed);
   if (used() > limit_) return this;
-  for (Budget* budget = this; budget != nullptr; budget = budget->whole_.get()) {
-    if (budget->used() <= budget->limit_) budget->RaiseThreshold();
+  for (Budget* budget = this; budget != nullptr && !budget->alarm_; budget = budget->whole_.get()) {
+    if (budget->used() <= budget->limit_) budget->NoteLiveData(budget->used());
   }
-  return BlamedBy([](const Budget& whole) { return whole.used() > whole.limit_; });
+  return BlamedBy([](const Budget& whole) { return !whole.alarm_ && whole.used() > whole.limit_; });
 }
 
 const Budget* Budget::Refuses(size_t bytes) const {
@@ -65,8 +88,8 @@ const Budget* Budget::Refuses(size_t bytes) const {
 bool Budget::OverThreshold() const { return used() > threshold_.load(kRelaxed); }
 
 // Without this headroom, live data just under the limit would mean a collection for every object.
-void Budget::RaiseThreshold() {
-  threshold_.store(std::max(limit_, used() + limit_ / 16), kRelaxed);
+void Budget::NoteLiveData(size_t bytes) {
+  threshold_.store(std::max(limit_, bytes + limit_ / 16), kRelaxed);
 }
 
 void Account::Detach() {

@@ -40,8 +40,12 @@ class Channel::Section {
   Transfer** end_ = &first_;
 };
 
-Channel::Channel(size_t capacity, std::shared_ptr<Budget> budget, std::string name)
-    : capacity_(capacity), name_(std::move(name)), account_(std::move(budget), kAccountStep) {
+Channel::Channel(size_t capacity, std::shared_ptr<Budget> budget, std::string name,
+                 NamespaceShare share)
+    : capacity_(capacity),
+      name_(std::move(name)),
+      account_(std::move(budget), kAccountStep),
+      share_(share) {
   if (named()) return;
   account_.Charge(sizeof(Channel));
   account_.Settle();
@@ -165,8 +169,7 @@ Transfer* Channel::ClaimReceiver() {
 }
 
 TransferResult Channel::Enqueue(Value& value) {
-  const Budget* budget = account_.budget();
-  if (named() && budget->used() + Footprint(value) > budget->limit()) {
+  if (named() && !account_.budget()->FitsShare(Footprint(value), share_)) {
     return TransferResult::kNoMemory;
   }
   account_.Charge(Footprint(queue_.emplace_back(std::move(value))));

@@ -52,9 +52,10 @@ struct Ticket : ListItem<> {
 // transfer must live until Wake, or until they are withdrawn.
 class Channel : public std::enable_shared_from_this<Channel> {
  public:
-  // Queued values count against `budget`. A named channel refuses values that would pass it; for
-  // any other, the script that owns the budget answers for it.
-  Channel(size_t capacity, std::shared_ptr<Budget> budget, std::string name = {});
+  // Queued values count against `budget`. A named channel refuses values that would take that past
+  // its `share` of its whole; for any other, the script that owns the budget answers for it.
+  Channel(size_t capacity, std::shared_ptr<Budget> budget, std::string name = {},
+          NamespaceShare share = {});
   ~Channel();
 
   [[nodiscard]] const std::string& name() const { return name_; }
@@ -107,6 +108,7 @@ class Channel : public std::enable_shared_from_this<Channel> {
   List<Ticket> senders_;
   List<Ticket> receivers_;
   Account account_;
+  const NamespaceShare share_;
   bool closed_ = false;
   std::atomic<bool> carrier_ = false;
 };

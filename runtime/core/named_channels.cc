@@ -65,6 +65,7 @@ class Port final : public ChannelPort, private Transfer {
 
 NamedChannels::NamedChannels(const RuntimeLimits& limits)
     : max_channels_(limits.named_channels),
+      share_(limits.namespace_share),
       budget_(std::make_shared<Budget>(limits.named_channel_bytes)) {}
 
 absl::StatusOr<std::shared_ptr<Channel>> NamedChannels::Open(std::string_view name_space,
@@ -74,30 +75,51 @@ absl::StatusOr<std::shared_ptr<Channel>> NamedChannels::Open(std::string_view na
     return absl::InvalidArgumentError(
         fmt::format("a channel's name must have 1 to {} bytes", kMaxNameBytes));
   }
-  std::pair<std::string, std::string> key(name_space, name);
   const std::lock_guard lock(mutex_);
-  if (const auto found = channels_.find(key); found != channels_.end()) {
+  auto place = spaces_.find(name_space);
+  if (place == spaces_.end()) {
+    place =
+        spaces_.emplace(name_space, Space{std::make_shared<Budget>(Budget::kNoLimit, budget_), {}})
+            .first;
+  }
+  Space& space = place->second;
+  std::string key(name);
+  if (const auto found = space.channels.find(key); found != space.channels.end()) {
     const std::shared_ptr<Channel>& channel = found->second;
     if (use == ChannelUse::kReceive || !Unused(channel) || !channel->state().closed) return channel;
-    channels_.erase(found);
+    space.channels.erase(found);
+    --count_;
   }
-  if (opens_until_sweep_-- == 0) Sweep();
-  if (channels_.size() >= max_channels_) {
+  if (opens_until_sweep_-- == 0) Sweep(space);
+  if (space.channels.size() >= RoomFor(space)) {
     return absl::ResourceExhaustedError(
-        fmt::format("the limit of {} named channels is reached", max_channels_));
+        share_.Refusal(fmt::format("{} named channels", max_channels_)));
   }
-  return channels_[std::move(key)] =
-             std::make_shared<Channel>(kNamedChannelCapacity, budget_, std::string(name));
+  ++count_;
+  return space.channels[std::move(key)] = std::make_shared<Channel>(
+             kNamedChannelCapacity, space.budget, std::string(name), share_);
 }
 
-void NamedChannels::Sweep() {
-  // A closed channel stays while there is room, so that a late receiver still learns of the close.
-  const bool crowded = channels_.size() >= max_channels_ / 2;
-  absl::erase_if(channels_, [crowded](const auto& entry) {
-    return Unused(entry.second) && (crowded || !entry.second->state().closed);
+size_t NamedChannels::RoomFor(const Space& space) const {
+  return share_.Of(max_channels_, count_ - space.channels.size());
+}
+
+void NamedChannels::Sweep(const Space& in_use) {
+  for (auto& [name, space] : spaces_) {
+    // A closed channel stays while there is room, so that a late receiver still learns of the
+    // close.
+    const bool crowded = space.channels.size() >= RoomFor(space) / 2;
+    const size_t before = space.channels.size();
+    absl::erase_if(space.channels, [crowded](const auto& entry) {
+      return Unused(entry.second) && (crowded || !entry.second->state().closed);
+    });
+    count_ -= before - space.channels.size();
+  }
+  std::erase_if(spaces_, [&in_use](const auto& entry) {
+    return entry.second.channels.empty() && &entry.second != &in_use;
   });
   // Sweeps are spaced by the table's size, so that each open pays for a few entries.
-  opens_until_sweep_ = channels_.size() / 8;
+  opens_until_sweep_ = count_ / 8;
 }
 
 std::unique_ptr<ChannelPort> MakePort(std::shared_ptr<Channel> channel) {

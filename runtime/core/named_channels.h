@@ -2,11 +2,11 @@
 
 #pragma once
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
@@ -25,12 +25,20 @@ class NamedChannels {
                                                 ChannelUse use);
 
  private:
-  void Sweep();
+  struct Space {
+    std::shared_ptr<Budget> budget;
+    absl::flat_hash_map<std::string, std::shared_ptr<Channel>> channels;
+  };
+
+  [[nodiscard]] size_t RoomFor(const Space& space) const;
+  void Sweep(const Space& in_use);
 
   const size_t max_channels_;
+  const NamespaceShare share_;
   const std::shared_ptr<Budget> budget_;
   std::mutex mutex_;
-  absl::flat_hash_map<std::pair<std::string, std::string>, std::shared_ptr<Channel>> channels_;
+  std::map<std::string, Space, std::less<>> spaces_;
+  size_t count_ = 0;
   size_t opens_until_sweep_ = 0;
 };
 

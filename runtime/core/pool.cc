@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <system_error>
 
+#include "luad/limits.h"
+
 namespace luad {
 namespace {
 
@@ -30,7 +32,7 @@ void Pool::Actor::Wake() {
     // An actor that sends and then waits for the answer is about to free its thread, which is far
     // sooner than another would wake. If the guess is wrong, the delay is one turn, once.
     const bool hand_over =
-        waker != nullptr && waker->hands_over_ && &waker->pool_ == &pool && pool.groups_.empty();
+        waker != nullptr && waker->hands_over_ && &waker->pool_ == &pool && pool.shares_.empty();
     Disarm();
     pool.Push(*this);
     if (!hand_over) pool.CallForHelp();
@@ -63,47 +65,74 @@ void Pool::Work() {
   std::unique_lock lock(mutex_);
   --on_their_way_;
   while (true) {
-    for (Actor* actor = Pop(); actor != nullptr;) actor = Run(lock, *actor);
+    Instant now = Now();
+    sleepers_.FireDue(now);
+    for (Actor* actor = Pop(); actor != nullptr;) actor = Run(lock, *actor, now);
     if (stopping_) return;
     Idle(lock, self);
   }
 }
 
-Pool::Actor* Pool::Run(std::unique_lock<std::mutex>& lock, Actor& actor) {
+Pool::Actor* Pool::Run(std::unique_lock<std::mutex>& lock, Actor& actor, Instant& now) {
   // After a short turn this thread looks at the deadlines itself.
-  if (!groups_.empty() || (turns_ == Turns::kUnbounded && !NextDeadlineIsWatched())) CallForHelp();
+  if (!shares_.empty() || (turns_ == Turns::kUnbounded && !NextDeadlineIsWatched())) CallForHelp();
   lock.unlock();
+  Share& share = *actor.group_->share_;
   if (turns_ == Turns::kShort) this_turn = {.actor = &actor};
   const Instant due = actor.RunTurn();
-  if (const Instant woke = std::exchange(this_turn, {}).first_wake; woke != kNever) {
-    actor.hands_over_ = due != kAtOnce && Now() - woke < kHandOverTime;
-  }
+  const Instant woke = std::exchange(this_turn, {}).first_wake;
+  const std::shared_ptr<Share> last_holder = due == kRetire ? actor.group_->share_ : nullptr;
   if (due == kRetire) delete &actor;
+  const Instant start = std::exchange(now, Now());
   lock.lock();
+  share.used_ += now - start;
+  sleepers_.FireDue(now);
 
   if (due == kRetire) return Pop();
+  if (woke != kNever) actor.hands_over_ = due != kAtOnce && now - woke < kHandOverTime;
   if (due != kAtOnce && actor.mailbox_.Sleep()) {
     sleepers_.Arm(actor, due);
+    if (due <= now) sleepers_.FireDue(now);
     return Pop();
   }
+  CatchUp(share);
+  const Share* rival = Neediest();
+  if (rival == nullptr || (!share.is_linked() && share.used_ < rival->used_)) {
+    par_ = std::max(par_, share.used_);
+    return &actor;
+  }
   Actor* next = Pop();
-  if (next == nullptr) return &actor;
   Push(actor);
   return next;
 }
 
+// Time that a share has not wanted earns it one slice at most.
+void Pool::CatchUp(Share& share) const { share.used_ = std::max(share.used_, par_ - kSlice); }
+
+Pool::Share* Pool::Neediest() {
+  return shares_.empty() ? nullptr : &*std::ranges::min_element(shares_, {}, &Share::used_);
+}
+
 void Pool::Push(Actor& actor) {
   Group& group = *actor.group_;
-  if (!group.is_linked()) groups_.insert(group.urgent_ ? groups_.begin() : groups_.end(), group);
+  Share& share = *group.share_;
+  if (!share.is_linked()) {
+    CatchUp(share);
+    shares_.push_back(share);
+  }
+  List<Group>& groups = share.runnable_;
+  if (!group.is_linked()) groups.insert(group.urgent_ ? groups.begin() : groups.end(), group);
   group.runnable_.push_back(actor);
 }
 
 Pool::Actor* Pool::Pop() {
-  if (sleepers_.next() != kNever) sleepers_.FireDue(Now());
-  Group* group = PopFront(groups_);
-  if (group == nullptr) return nullptr;
-  Actor* actor = PopFront(group->runnable_);
-  if (!group->runnable_.empty()) groups_.push_back(*group);
+  Share* share = Neediest();
+  if (share == nullptr) return nullptr;
+  par_ = std::max(par_, share->used_);
+  Group& group = *PopFront(share->runnable_);
+  Actor* actor = PopFront(group.runnable_);
+  if (!group.runnable_.empty()) share->runnable_.push_back(group);
+  if (share->runnable_.empty()) share->unlink();
   return actor;
 }
 

@@ -19,15 +19,27 @@ class Pool {
  public:
   class Actor;
 
-  // Groups take turns, and so do the actors within one. A script therefore gets no more of the pool
-  // by starting more workers.
+  class Group;
+
+  // Shares get equal time, so a namespace gets no more of the pool by starting more scripts. The
+  // one that has had least goes next, which is soon for one that has slept.
+  class Share : public ListItem<> {
+    friend class Pool;
+    List<Group> runnable_;
+    Duration used_{};
+  };
+
+  // The groups of a share take turns, and so do the actors of a group. A script therefore gets no
+  // more of the pool by starting more workers.
   class Group : public ListItem<> {
    public:
     // An urgent group goes first, though never twice in a row on one thread while others wait.
-    explicit Group(bool urgent = false) : urgent_(urgent) {}
+    explicit Group(std::shared_ptr<Share> share, bool urgent = false)
+        : share_(std::move(share)), urgent_(urgent) {}
 
    private:
     friend class Pool;
+    const std::shared_ptr<Share> share_;
     List<Actor> runnable_;
     const bool urgent_;
   };
@@ -82,8 +94,11 @@ class Pool {
   };
 
   void Work();
-  // Gives `actor` a turn, and returns the next one for this thread, or null.
-  Actor* Run(std::unique_lock<std::mutex>& lock, Actor& actor);
+  // Gives `actor` a turn, and returns the next one for this thread, or null. `now` moves on to
+  // the end of the turn.
+  Actor* Run(std::unique_lock<std::mutex>& lock, Actor& actor, Instant& now);
+  void CatchUp(Share& share) const;
+  Share* Neediest();
   void Push(Actor& actor);
   Actor* Pop();
   [[nodiscard]] bool NextDeadlineIsWatched() const;
@@ -94,7 +109,8 @@ class Pool {
 
   const Turns turns_;
   std::mutex mutex_;
-  List<Group> groups_;  // Those with a runnable actor.
+  List<Share> shares_;  // Those with a runnable actor.
+  Duration par_{};      // The most time that a share had used when it was chosen.
   TimerQueue sleepers_;
   std::vector<IdleThread*> idle_;  // The last is called first: its caches are warm.
   int on_their_way_ = 0;           // Threads that were called or started, and have not yet looked.

@@ -2,8 +2,12 @@
 
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
+#include <optional>
+
+#include "luad/limits.h"
 
 namespace luad {
 
@@ -11,6 +15,8 @@ class Quota {
  public:
   // What counts here also counts in `whole`.
   explicit Quota(size_t limit, Quota* whole = nullptr) : limit_(limit), whole_(whole) {}
+  // One namespace's part of `whole`.
+  Quota(NamespaceShare share, Quota& whole) : limit_(whole.limit_), share_(share), whole_(&whole) {}
 
   // False, with nothing counted, if that would pass this limit or the whole's.
   bool TryAdd() {
@@ -21,8 +27,10 @@ class Quota {
 
   // Counts whatever the limits, and tells whether they hold.
   bool Add() {
-    const bool fits = ++count_ <= limit_;
-    return (whole_ == nullptr || whole_->Add()) && fits;
+    const size_t count = ++count_;
+    if (whole_ == nullptr) return count <= limit_;
+    const bool whole_fits = whole_->Add();
+    return whole_fits && count <= (share_ ? share_->Of(limit_, HeldByOthers(count)) : limit_);
   }
 
   void Remove() {
@@ -31,7 +39,12 @@ class Quota {
   }
 
  private:
+  [[nodiscard]] size_t HeldByOthers(size_t own) const {
+    return std::max<size_t>(whole_->count_, own) - own;
+  }
+
   const size_t limit_;
+  const std::optional<NamespaceShare> share_;
   Quota* const whole_;
   std::atomic<size_t> count_ = 0;
 };

@@ -34,7 +34,8 @@ RuntimeOptions HostOptions() {
                      .parked_waits = kStacks,
                      .parked_waits_per_script = kStacks,
                      .named_channels = kNoLimit,
-                     .named_channel_bytes = kNoLimit}};
+                     .named_channel_bytes = kNoLimit,
+                     .namespace_share = {.percent = 100}}};
 }
 
 ScriptSpec HostSpec() {
@@ -121,8 +122,10 @@ void Embedding::Open(lua_State* L) {
   vm_.Adopt(L);
   instance_ = &Instance::Create(
       vm_,
-      std::make_shared<RunningScript>(context_, HostSpec(), std::make_shared<ErrorPrinter>(),
-                                      [this](RunningScript&) { script_ended_.set_value(); }),
+      std::make_shared<RunningScript>(
+          context_, std::make_shared<Namespace>(context_, std::string(kDefaultNamespace)),
+          HostSpec(), std::make_shared<ErrorPrinter>(),
+          [this](RunningScript&) { script_ended_.set_value(); }),
       {.main = nullptr});
   instance_->AdoptHost(L, *this);
   main_thread_ = instance_->task().thread();

@@ -203,8 +203,9 @@ void Desk::StartNext(lua_State* L) {
   ++batch->next;
 }
 
-void Desk::OnCallEnd() {
+void Desk::OnCallEnd(bool begun) {
   --running_;
+  if (begun) --begun_;
   if (retiring_) WakeIfDue();
 }
 

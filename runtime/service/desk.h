@@ -38,8 +38,12 @@ class Desk : public Employer, public std::enable_shared_from_this<Desk> {
   [[nodiscard]] bool is_service() const { return !service_.empty(); }
   [[nodiscard]] std::string_view noun() const { return is_service() ? "the call" : "the line"; }
 
+  // Whether so many calls have begun and not ended that they alone could use up the memory.
+  [[nodiscard]] bool crowded() const { return begun_ >= kCallsAlwaysTaken; }
+  void OnCallBegin() { ++begun_; }
+
   void ExpireRequests(Batch& batch);
-  void OnCallEnd();
+  void OnCallEnd(bool begun);
   // It must be filled in at once. Answers are handed over together: by Flush, at the end of a
   // slice, or before one for another batch.
   Answer& AddAnswer(const std::shared_ptr<Batch>& batch, CallTag tag);
@@ -61,6 +65,8 @@ class Desk : public Employer, public std::enable_shared_from_this<Desk> {
 
  private:
   class Idle;
+
+  static constexpr size_t kCallsAlwaysTaken = 4;
 
   template <typename Work>
   void Post(Work work);
@@ -90,6 +96,7 @@ class Desk : public Employer, public std::enable_shared_from_this<Desk> {
   Instance* instance_ = nullptr;  // Null once it has ended.
   Batch::Queue queue_;
   size_t running_ = 0;
+  size_t begun_ = 0;  // Those of them whose function has been called.
   Wait* idle_ = nullptr;
   std::shared_ptr<Batch> answered_batch_;
   std::vector<Answer> answers_;

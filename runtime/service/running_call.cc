@@ -29,13 +29,15 @@ RunningCall& RunningCall::Current(lua_State* L) {
 }
 
 int RunningCall::PushArguments(lua_State* L) {
-  if (value_.packed.empty()) return 0;
-  if (!HasRoomToUnpack(L, value_.packed)) {
+  if (!HasRoomToUnpack(L, value_.packed, {.crowded = batch_->desk->crowded()})) {
     Refuse(absl::ResourceExhaustedError(fmt::format(
-        "the arguments do not fit in what service '{}' has left of its {} of memory",
+        "the call does not fit in what service '{}' has left of its {} of memory",
         batch_->desk->service(), FormatBytes(Instance::Current(L).script().budget()->limit()))));
     return -1;
   }
+  begun_ = true;
+  batch_->desk->OnCallBegin();
+  if (value_.packed.empty()) return 0;
   const int count = UnpackList(L, value_);
   // The call may wait for long, and only what is in Lua counts against the service's memory.
   std::string().swap(value_.packed);
@@ -68,7 +70,7 @@ void RunningCall::Fire() {
 
 void RunningCall::OnEnd(std::optional<Failure>& failure) {
   if (!answered_) Respond(failure);
-  batch_->desk->OnCallEnd();
+  batch_->desk->OnCallEnd(begun_);
   delete this;
 }
 

@@ -50,6 +50,7 @@ class RunningCall final : public Errand, public ListItem<RunningCall>, private T
   const Duration timeout_;
   Value value_;  // The arguments, and later the results.
   absl::Status refusal_;
+  bool begun_ = false;
   bool has_results_ = false;
   bool answered_ = false;
 };

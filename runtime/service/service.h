@@ -12,7 +12,8 @@ namespace luad {
 class RunningScript;
 class Vm;
 
-// `script` has Role::kService and a ServiceObserver, and no instance yet.
+// `script` has Role::kService and a ServiceObserver, and no instance yet. `main_vm` is its
+// namespace's.
 std::shared_ptr<Service> NewService(std::shared_ptr<RunningScript> script, std::string name,
                                     Vm& main_vm, int workers);
 

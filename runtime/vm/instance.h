@@ -180,6 +180,8 @@ class Instance final : public ListItem<>,
   enum class Purpose : uint8_t { kLimit, kRoom, kScript };
   // Sets the instance aside until its garbage counts against it no more. Can raise.
   void Collect(lua_State* L, Purpose purpose);
+  // A collection has found no room lately, and until this time another is not worth trying.
+  Instant full_until;
   // Fails the script if the allocator has refused it, and says whether it did.
   bool FailIfRefused();
 
@@ -392,7 +394,7 @@ class Instance final : public ListItem<>,
   bool stuck_ = false;
   bool metered_ = false;  // The time of each task is counted.
   bool serving_ = false;
-  bool paused_ = false;      // For its output.
+  bool paused_ = false;          // For its output.
   bool awaits_verdict_ = false;  // On the script's memory.
   bool aborting_ = false;
   bool forced_ = false;

@@ -1,5 +1,5 @@
-// An instance's memory: what it is charged, how its live data is told from its garbage, and its part
-// of the collector's work. All of that work is done in its own slices.
+// An instance's memory: what it is charged, how its live data is told from its garbage, and its
+// part of the collector's work. All of that work is done in its own slices.
 
 #include <algorithm>
 
@@ -114,7 +114,8 @@ void Instance::PayCollection(lua_State* scheduler) {
     const bool may_hold_less = collection.recount->met_weak_table();
     EndRecount();
     const Budget& budget = *script_->budget();
-    if (may_hold_less && (collection.purpose != Purpose::kLimit || budget.used() > budget.limit())) {
+    if (may_hold_less &&
+        (collection.purpose != Purpose::kLimit || budget.used() > budget.limit())) {
       collection.until_cycle = vm_.cycles + kCyclesInFullCollection;
     }
   }

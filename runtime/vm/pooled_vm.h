@@ -13,9 +13,9 @@ namespace luad {
 
 class PooledVm final : public Pool::Actor {
  public:
-  // The main VM, which scripts share.
-  explicit PooledVm(Context& context)
-      : Actor(context.pool, std::make_shared<Pool::Group>(/*urgent=*/true)),
+  // The main VM of a namespace, which its scripts share.
+  PooledVm(Context& context, const Namespace& space)
+      : Actor(context.pool, std::make_shared<Pool::Group>(space.cpu, /*urgent=*/true)),
         vm_(context, mailbox(), Vm::Use::kShared, context.overhead) {}
 
   // A VM for one instance of `script`, which must be launched in it. It goes away when that ends.
@@ -28,7 +28,7 @@ class PooledVm final : public Pool::Actor {
   // holder.
   static std::shared_ptr<Vm> NewForChildren(RunningScript& script) {
     return {&(new PooledVm(script, Vm::Use::kChildren, script.children_budget()))->vm_,
-            [](Vm* vm) { vm->mailbox().PostCall([vm] { vm->Vacate(); }); }};
+            [](Vm* vm) { vm->PostVacate(); }};
   }
 
   Vm& vm() { return vm_; }

@@ -19,8 +19,8 @@ class Resource;
 // No task of the instance may run while it lasts. The collector and other scripts may.
 class Recount {
  public:
-  // Pops the table to start from. Only for the sandbox, since it needs the private headers of the Lua
-  // that is linked.
+  // Pops the table to start from. Only for the sandbox, since it needs the private headers of the
+  // Lua that is linked.
   static std::unique_ptr<Recount> Start(lua_State* scheduler, Heap& heap, Heap::Owner& from,
                                         Heap::Owner& to);
   virtual ~Recount() = default;

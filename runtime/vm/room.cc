@@ -52,7 +52,7 @@ size_t UnpackedBytes(lua_State* L, std::string_view packed, size_t most) {
 bool HasRoomToUnpack(lua_State* L, std::string_view packed, Room room) {
   // No more than a call or a wait takes anyway.
   constexpr size_t kAlwaysFitsBytes = 128;
-  if (packed.size() <= kAlwaysFitsBytes) return true;
+  if (packed.size() <= kAlwaysFitsBytes && !room.crowded) return true;
   Instance& instance = Instance::Current(L);
   const Budget& budget = *instance.script().budget();
   const size_t usable = budget.limit() - budget.limit() / 8;
@@ -64,9 +64,14 @@ bool HasRoomToUnpack(lua_State* L, std::string_view packed, Room room) {
 
   const size_t bytes = UnpackedBytes(L, packed, most_bytes);
   // A script that is nearly full must still be able to take the call that empties it.
-  if (bytes <= std::min(most_bytes, budget.limit() / 64) || fits(bytes)) return true;
-  if (bytes > most_bytes) return false;
+  if (!room.crowded && bytes <= std::min(most_bytes, budget.limit() / 64)) return true;
+  if (fits(bytes)) return true;
+  const Instant start = Now();
+  if (bytes > most_bytes || (room.crowded && start < instance.full_until)) return false;
   instance.Collect(L, Instance::Purpose::kRoom);
+  // Or else a flood of calls would leave the script no time to finish those that it has.
+  constexpr int kRestsPerCollection = 4;
+  if (!fits(bytes)) instance.full_until = Now() + kRestsPerCollection * (Now() - start);
   return fits(bytes);
 }
 

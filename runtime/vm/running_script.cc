@@ -36,20 +36,20 @@ std::string_view LogLevelName(LogLevel level) {
   return kNames[static_cast<size_t>(level)];
 }
 
-RunningScript::RunningScript(Context& context, ScriptSpec spec,
+RunningScript::RunningScript(Context& context, std::shared_ptr<Namespace> space, ScriptSpec spec,
                              std::shared_ptr<ScriptObserver> observer,
                              std::function<void(RunningScript&)> on_end, Role role)
     : context_(context),
       role_(role),
       id_(spec.id.empty() ? NewScriptId(context) : spec.id),
-      name_space_(spec.name_space),
+      space_(std::move(space)),
       spec_(std::move(spec)),
       wall_start_(std::chrono::system_clock::now()),
-      budget_(std::make_shared<Budget>(spec_.limits.memory_bytes, context.memory)),
-      group_(std::make_shared<Pool::Group>()),
+      budget_(std::make_shared<Budget>(spec_.limits.memory_bytes, space_->memory)),
+      group_(std::make_shared<Pool::Group>(space_->cpu)),
       on_end_(std::move(on_end)),
-      parked_waits_(context.options.limits.parked_waits_per_script, &context.parked_waits),
-      workers_(context.options.limits.workers_per_script, &context.workers),
+      parked_waits_(context.options.limits.parked_waits_per_script, &space_->parked_waits),
+      workers_(context.options.limits.workers_per_script, &space_->workers),
       cpu_(lasting() ? kForever : spec_.limits.cpu),
       observer_(std::move(observer)) {}
 
@@ -59,6 +59,7 @@ RunningScript::RunningScript(std::shared_ptr<RunningScript> parent, ScriptSpec s
     : context_(parent->context_),
       parent_(std::move(parent)),
       role_(Role::kChild),
+      space_(parent_->space_),
       spec_(std::move(spec)),
       budget_(std::make_shared<Budget>(spec_.limits.memory_bytes, parent_->children_budget())),
       parked_waits_(0),
@@ -74,7 +75,7 @@ Instant RunningScript::deadline() const {
 std::shared_ptr<Budget> RunningScript::children_budget() {
   const std::lock_guard lock(mutex_);
   if (!children_budget_) {
-    children_budget_ = std::make_shared<Budget>(spec_.limits.memory_bytes, context_.memory);
+    children_budget_ = std::make_shared<Budget>(spec_.limits.memory_bytes, space_->memory);
   }
   return children_budget_;
 }
@@ -271,20 +272,36 @@ void RunningScript::CollectionDone(Instance& instance) {
 
 void RunningScript::CollectionDoneLocked(Member& member) {
   if (!std::exchange(member.owes_collection_, false) || --collections_owed_ > 0) return;
+  live_bytes_ = budget_->used() + (children_budget_ ? children_budget_->used() : 0);
   if (const Budget* passed = budget_->JudgeLiveData()) StopLocked(MemoryFailure(*passed));
   PostToAll(&Instance::LeaveCollection);
 }
 
+void RunningScript::Measure() {
+  {
+    const std::lock_guard lock(mutex_);
+    live_bytes_.reset();
+  }
+  StartCollection();
+}
+
+std::optional<size_t> RunningScript::live_bytes() {
+  const std::lock_guard lock(mutex_);
+  // With no collection under way and none done, it had yet to start or has ended.
+  return collections_owed_ > 0 ? live_bytes_ : live_bytes_.value_or(0);
+}
+
 Failure RunningScript::MemoryFailure(const Budget& passed) const {
   const std::string limit = FormatBytes(passed.limit());
-  if (&passed == budget_.get()) {
+  const bool is_total = &passed == context_.memory.get();
+  // Only for the total may another thread be the caller, and `budget_` be gone.
+  if (!is_total && &passed == budget_.get()) {
     return {ErrorKind::kMemory, "the script passed its memory limit of " + limit};
   }
-  return {
-      ErrorKind::kMemory,
-      fmt::format("{} together passed the memory limit of {}, and this one holds more than its "
-                  "share",
-                  &passed == context_.memory.get() ? "all scripts" : "a script's children", limit)};
+  return {ErrorKind::kMemory,
+          fmt::format("{} together passed the memory limit of {}, and this one holds more than its "
+                      "share",
+                      is_total ? "all scripts" : "a script's children", limit)};
 }
 
 void RunningScript::AddCarrier(const std::shared_ptr<Channel>& channel) {

@@ -17,12 +17,12 @@
 #include "runtime/core/list.h"
 #include "runtime/core/pool.h"
 #include "runtime/core/quota.h"
+#include "runtime/vm/namespace.h"
 
 namespace luad {
 
 class Census;
 class Channel;
-class Context;
 class Instance;
 
 // The size of a script's source with its modules.
@@ -51,7 +51,8 @@ class RunningScript final : public Script {
   };
 
   // `on_end` runs after the observer's OnFinish.
-  RunningScript(Context& context, ScriptSpec spec, std::shared_ptr<ScriptObserver> observer,
+  RunningScript(Context& context, std::shared_ptr<Namespace> space, ScriptSpec spec,
+                std::shared_ptr<ScriptObserver> observer,
                 std::function<void(RunningScript&)> on_end, Role role = Role::kPlain);
 
   // A child, whose CPU time counts for `parent` too. Call it from an instance of that.
@@ -68,7 +69,8 @@ class RunningScript final : public Script {
   // `visit` runs under the script's lock, and may only post to the instance.
   void ForEachInstance(const std::function<void(Instance&)>& visit);
 
-  [[nodiscard]] const std::string& name_space() const { return name_space_; }
+  [[nodiscard]] const std::string& name_space() const { return space_->name; }
+  [[nodiscard]] Namespace& space() const { return *space_; }
   [[nodiscard]] Role role() const { return role_; }
   // Whether it stays to answer calls, so that its limits are for each of those.
   [[nodiscard]] bool lasting() const { return role_ == Role::kService || role_ == Role::kRepl; }
@@ -120,6 +122,9 @@ class RunningScript final : public Script {
   // what is left is live data, and the script either fails or goes on.
   void StartCollection();
   void CollectionDone(Instance& instance);
+  // Starts a collection, after which live_bytes tells what it and its children were left with.
+  void Measure();
+  std::optional<size_t> live_bytes();
   [[nodiscard]] Failure MemoryFailure(const Budget& passed) const;
 
   // The channel has carried channels, and is emptied when the script ends.
@@ -165,7 +170,7 @@ class RunningScript final : public Script {
   const std::shared_ptr<RunningScript> parent_;
   const Role role_;
   const std::string id_;
-  const std::string name_space_;
+  const std::shared_ptr<Namespace> space_;
   ScriptSpec spec_;
   const Instant start_ = Now();
   const std::chrono::system_clock::time_point wall_start_;
@@ -196,6 +201,7 @@ class RunningScript final : public Script {
   std::atomic<bool> failed_ = false;
   Instant grace_end_ = kNever;
   size_t collections_owed_ = 0;
+  std::optional<size_t> live_bytes_;
   std::vector<std::weak_ptr<Channel>> carriers_;
   std::map<uint64_t, std::vector<std::string>> waits_;
   size_t wait_count_ = 0;

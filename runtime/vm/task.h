@@ -190,7 +190,7 @@ class Task final : public ListItem<ReadyTag>,
   bool exposed_ = false;
   uint8_t interruptions_spared_ = 0;
   bool counts_instructions_ = false;  // A trap has been set since the last NoteProgress.
-  bool orphaned_ = false;  // Its errand has failed, so its own failure is only logged.
+  bool orphaned_ = false;             // Its errand has failed, so its own failure is only logged.
   alignas(void*) std::byte wait_storage_[224];
 };
 

@@ -60,7 +60,7 @@ struct Vm::Scheduler {
     vm.instance_ = static_cast<Instance*>(lua_touserdata(L, 1));
     const Instance::After after = vm.instance_->RunSlice(L, vm.now_);
     vm.instance_ = vm.host_instance_;
-    if (after == Instance::After::kEnded && vm.exclusive()) vm.Vacate();
+    if (after == Instance::After::kEnded && vm.exclusive()) vm.vacated_ = true;
     lua_pushboolean(L, after == Instance::After::kRunnable);
     lua_pushboolean(L, after == Instance::After::kEnded);
     lua_pushinteger(L, (vm.now_ - start).count());

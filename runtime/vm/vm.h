@@ -32,7 +32,7 @@ class Vm final : public luad_Control {
   enum class Use : uint8_t {
     kShared,     // By any number of scripts.
     kExclusive,  // By one instance, with which it ends.
-    kChildren,   // By the children of one instance, until Vacate.
+    kChildren,   // By the children of one instance, until PostVacate.
   };
 
   // What the VM itself holds counts against `budget`, if there is one. Its Lua state is made in its
@@ -61,8 +61,10 @@ class Vm final : public luad_Control {
   [[nodiscard]] lua_State* scheduler() const { return scheduler_; }
   [[nodiscard]] Use use() const { return use_; }
   [[nodiscard]] bool exclusive() const { return use_ == Use::kExclusive; }
-  // No instance is left in it, and none will come.
-  void Vacate() { vacated_ = true; }
+  // No instance is left in it, and none will come. Any thread may say so.
+  void PostVacate() {
+    mailbox_.PostCall([this] { vacated_ = true; });
+  }
   Heap& heap() { return heap_; }
   TimerQueue& timers() { return timers_; }
 

@@ -133,23 +133,6 @@ TEST_F(LimitsTest, EvenTheSmallestMemoryLimitFailsCleanly) {
   }
 }
 
-TEST_F(LimitsTest, GarbageIsNotUsage) {
-  // The neighbour's live data makes Lua's own collector wait far past the small limit.
-  const auto neighbour = Start("local kept = ('x'):rep(40 << 20) print('ready') task.sleep(99)");
-  ASSERT_TRUE(neighbour->WaitForOutput("ready"));
-  EXPECT_EQ(Transcript(R"(
-    local kept = ("k"):rep(1 << 20)
-    for i = 1, 200 do
-      local parts = {("x"):rep(300000), tostring(i)}
-      local c = channel.new(1)
-      c:send(table.concat(parts))
-    end
-    print(#kept))",
-                       {.memory_bytes = 4 * kMiB}),
-            "1048576\n");
-  EXPECT_FALSE(neighbour->ended());
-}
-
 TEST_F(LimitsTest, TheLimitOnAllScriptsFailsTheLargeOneOnly) {
   options.limits.memory_bytes = 16 * kMiB;
   const auto small = Start("print('ready') print(#('x'):rep(channel.open('size'):recv()))");

@@ -270,8 +270,36 @@ TEST_F(ServiceTest, AValueThatWouldNotFitIsRefused) {
     -- These fit, though not beside each other's garbage.
     for _ = 1, 10 do assert(service.call("s", "count", {t[1][1], t[1][1], t[1][1], t[1][1]}) == 4) end)",
                        {.memory_bytes = 8 * kMiB}),
-            "false\tthe arguments do not fit in what service 's' has left of its 4 MiB of memory\n"
+            "false\tthe call does not fit in what service 's' has left of its 4 MiB of memory\n"
             "false\tthe answer does not fit in what is left of 8 MiB\n");
+}
+
+TEST_F(ServiceTest, CallsThatWaitAreRefusedBeforeTheyUseUpTheMemory) {
+  limits.memory_bytes = 2 * kMiB;
+  const Deployed deployed = Deploy(R"(
+    local gate = channel.open("gate")
+    return {hold = function() gate:recv() return 1 end, ping = function() return 2 end})");
+  for (const char* argument : {"nil", "('x'):rep(20000)"}) {
+    EXPECT_EQ(Transcript(std::string("local argument = ") + argument + R"(
+      local held, refusal, calls = 0, nil, {}
+      while not refusal do
+        calls[#calls + 1] = task.spawn(function()
+          local ok, problem = pcall(service.call, "s", "hold", argument)
+          if ok then held = held + 1 else refusal = problem end
+        end)
+        if #calls % 50 == 0 then task.sleep(0.001) end
+      end
+      local opener = task.every(0.001, function()
+        repeat until not channel.open("gate"):send(true, 0)
+      end)
+      for _, call in ipairs(calls) do call:join() end
+      opener:cancel()
+      repeat until not channel.open("gate"):recv(0)
+      print(held > 50, refusal))",
+                         {.cpu = 100s}),
+              "true\tthe call does not fit in what service 's' has left of its 2 MiB of memory\n");
+    EXPECT_EQ(Call("ping"), "[2]");
+  }
 }
 
 TEST_F(ServiceTest, CancelledCallsDoNotPileUpBehindOneThatWaits) {

@@ -69,7 +69,7 @@ struct RuntimeLimits {
   // Sources that script.eval has compiled, with their bytecode.
   size_t eval_cache_bytes = 32 * kMiB;
   // Of the scripts, workers, parked waits and named channels.
-  NamespaceShare namespace_share;
+  NamespaceShare namespace_share = {};
 };
 
 inline constexpr size_t kNamedChannelCapacity = 1024;

@@ -1,0 +1,222 @@
+// Garbage is not usage, and scripts that share a VM do not pay for each other's heaps.
+
+#include <thread>
+
+#include "tests/runtime/harness.h"
+
+namespace luad::testing {
+namespace {
+
+using namespace std::literals;
+
+// Counts the collector's cycles. Weak values are cleared once in each.
+constexpr const char* kCountCycles = R"(
+  local weak, cycles = setmetatable({{}}, {__mode = "v"}), 0
+  local stop = channel.open("stop")
+  print("ready")
+  repeat
+    if not weak[1] then weak[1], cycles = {}, cycles + 1 end
+  until stop:recv(0.0005)
+  print(cycles))";
+
+class CollectorTest : public RuntimeTest {
+ protected:
+  // Its live data makes Lua's own collector wait far past a small limit.
+  void StartLargeNeighbour(int mebibytes = 32) {
+    neighbour_ = Start("local mebibytes = " + std::to_string(mebibytes) + R"(
+      local kept = {}
+      for i = 1, 100000 do kept[i] = {} end
+      for i = 1, mebibytes do kept[-i] = ("x"):rep(1 << 20) end
+      collectgarbage()
+      print("ready")
+      task.sleep(999))",
+                       {.cpu = 100s, .memory_bytes = 1 * kGiB});
+    ASSERT_TRUE(neighbour_->WaitForOutput("ready"));
+  }
+
+  int CyclesDuring(const std::function<void()>& work) {
+    const auto counter = Start(kCountCycles, {.cpu = 100s});
+    EXPECT_TRUE(counter->WaitForOutput("ready"));
+    work();
+    EXPECT_EQ(Transcript("channel.open('stop'):send(true)"), "");
+    return std::stoi(counter->transcript().substr(std::size("ready")));
+  }
+
+  void TearDown() override {
+    if (neighbour_) {
+      EXPECT_FALSE(neighbour_->ended());
+    }
+  }
+
+  static constexpr ScriptLimits kSmall = {.cpu = 100s, .memory_bytes = 1 * kMiB};
+
+ private:
+  std::shared_ptr<testing::Run> neighbour_;
+};
+
+TEST_F(CollectorTest, GigabytesOfGarbageFailNobodyBesideALargeHeap) {
+  StartLargeNeighbour(256);
+  const auto run = Start(R"(
+    local kept, made = ("k"):rep(1 << 20), 0
+    while made < 2 << 30 do
+      local text = kept:sub(1, 500000) .. made
+      made = made + #text
+      for i = 1, 20 do local _ = {i, tostring(made + i)} end
+    end
+    print(#kept))",
+                         {.cpu = 100s, .memory_bytes = 4 * kMiB});
+  size_t most_bytes = 0;
+  for (; !run->ended(); std::this_thread::sleep_for(1ms)) {
+    most_bytes = std::max(most_bytes, runtime().memory_bytes());
+  }
+  EXPECT_EQ(run->transcript(), "1048576\n");
+  EXPECT_LT(most_bytes, 900 * kMiB) << "what is written off must still be freed";
+}
+
+TEST_F(CollectorTest, NoKindOfGarbageCounts) {
+  StartLargeNeighbour();
+  for (const std::string garbage : {
+           "local _ = {i, {}, x = i}",
+           "local _ = 'short' .. i",
+           "local _ = ('x'):rep(2000):upper()",
+           "local _ = function() return i end",
+           "coroutine.wrap(function() coroutine.yield() end)()",
+           "task.spawn(type, i):join()",
+           "channel.new(1):send(('x'):rep(2000))",
+           "load('return ' .. i)",
+           "json.decode(json.encode({i, ('x'):rep(2000)}))",
+           "weak[i % 3000] = {('x'):rep(2000)}",
+       }) {
+    EXPECT_EQ(Transcript("local weak, n = setmetatable({}, {__mode = 'v'}), " +
+                             std::string(garbage.starts_with("weak") ? "2000" : "30000") +
+                             " for i = 1, n do " + garbage + " end print('ok')",
+                         kSmall),
+              "ok\n")
+        << garbage;
+  }
+}
+
+// Each keeps 20 KB in another kind of place, between which it makes enough garbage to be recounted.
+TEST_F(CollectorTest, NoKindOfLiveDataIsWrittenOff) {
+  StartLargeNeighbour();
+  for (const std::string keep : {
+           "kept[i] = text()",
+           "kept[text()] = i",
+           "kept[i] = {('x'):rep(1250):byte(1, -1)}",
+           "local t = {} for k = 1, 400 do t[i .. '.' .. k] = k end kept[i] = t",
+           "kept = setmetatable({}, {kept, text()})",
+           "local held = text() kept[i] = function() return held end",
+           "kept[i] = text():gmatch('.')",
+           "kept[i] = load('return \"' .. text() .. '\"', 'name')",
+           "kept[i] = load('return function() ' .. ('f() '):rep(2500) .. ' end')",
+           "kept[i] = coroutine.wrap(function(_) coroutine.yield() end) kept[i](text())",
+           R"(local function deep(n) if n > 0 then deep(n - 1) else coroutine.yield() end end
+              kept[i] = coroutine.wrap(deep) kept[i](250))",
+           R"(coroutine.wrap(function(held)
+                kept[i] = function() return held end coroutine.yield() end)(text()))",
+           "task.spawn(function(_) task.sleep(99) end, text())",
+           "kept[i] = task.spawn(text) task.yield()",
+           "kept[i] = channel.new(1) kept[i]:send(text())",
+           "kept[i] = {} weak[kept[i]] = text()",
+           "string[i] = text()",
+           "package.loaded[i] = text()",
+       }) {
+    const auto run = Start(R"(
+      local kept, weak, count = {}, setmetatable({}, {__mode = "k"}), 0
+      local function text() count = count + 1 return count .. ("x"):rep(20000) end
+      for i = 1, 100 do
+        do )" + keep + R"( end
+        for _ = 1, 10 do text() end
+        print(i)
+      end)",
+                           kSmall);
+    EXPECT_EQ(run->kind(), "memory") << keep;
+    EXPECT_THAT(run->output(), ::testing::HasSubstr("\n25\n")) << keep;
+  }
+}
+
+TEST_F(CollectorTest, AStringThatIsBeingBuiltIsNotWrittenOff) {
+  StartLargeNeighbour();
+  EXPECT_EQ(Transcript(R"(
+    local part = ("x"):rep(100000)
+    local function nest(depth)
+      ("ab"):gsub(".", function(c)
+        if c == "a" then return part end
+        collectgarbage()
+        if depth < 20 then nest(depth + 1) end
+      end)
+    end
+    nest(1))",
+                       kSmall),
+            "memory: the script passed its memory limit of 1 MiB");
+}
+
+TEST_F(CollectorTest, ARecountAgreesWithTheAllocator) {
+  constexpr const char* kSource = R"(
+    local kept = {}
+    for i = 1, 2000 do
+      local co = coroutine.wrap(function(...) coroutine.yield(function() return i end) end)
+      kept[i] = {co, co(i), [{}] = ("x"):rep(i), load("local a <const> = {} return " .. i)}
+    end
+    collectgarbage()
+    print(collectgarbage("count")))";
+  const double collected = std::stod(Transcript(kSource));
+  StartLargeNeighbour(64);
+  EXPECT_NEAR(std::stod(Transcript(kSource)), collected, collected / 20);
+}
+
+TEST_F(CollectorTest, WeakTablesWorkAndSurviveARecountOfManySlices) {
+  StartLargeNeighbour(64);
+  const auto collecting = Start(
+      "local w = setmetatable({}, {__mode = 'v'}) repeat w[1] = {} collectgarbage() until false",
+      {.cpu = 100s});
+  EXPECT_EQ(Transcript(R"(
+    local weak = setmetatable({}, {__mode = "v"})
+    for _ = 1, 3 do
+      local list
+      for _ = 1, 100000 do list = {list} end
+      weak[1], list = list, nil
+      collectgarbage()
+      print(weak[1], collectgarbage("count") < 1000)
+    end)",
+                       {.cpu = 100s}),
+            "nil\ttrue\nnil\ttrue\nnil\ttrue\n");
+}
+
+TEST_F(CollectorTest, ASmallScriptAtItsLimitDoesNotHaveTheVmCollected) {
+  StartLargeNeighbour();
+  EXPECT_EQ(CyclesDuring([this] {
+              EXPECT_EQ(Transcript("for i = 1, 100000 do local _ = {i} end", kSmall), "");
+              EXPECT_EQ(Transcript("for _ = 1, 100 do collectgarbage() end", kSmall), "");
+              EXPECT_EQ(Start("local t while true do t = {t} end", kSmall)->kind(), "memory");
+              EXPECT_EQ(Start("local _ = ('x'):rep(1e9)", kSmall)->kind(), "memory");
+            }),
+            0);
+}
+
+TEST_F(CollectorTest, TheCycleThatALargeBlockCallsForRunsInSlices) {
+  const auto neighbour = Start(R"(
+    local kept = {}
+    for i = 1, 1000 do kept[i] = {} for k = 1, 1000 do kept[i][k] = {} end end
+    collectgarbage()
+    local weak, turns = setmetatable({{}}, {__mode = "v"}), 0
+    print("ready")
+    channel.open("go"):recv()
+    while weak[1] do
+      turns = turns + 1
+      task.sleep(1e-6)
+    end
+    print(turns > 1))",
+                               {.cpu = 100s, .memory_bytes = 1 * kGiB});
+  ASSERT_TRUE(neighbour->WaitForOutput("ready"));
+  EXPECT_EQ(Transcript(R"(
+    local part = ("x"):rep(30 << 20)
+    channel.open("go"):send(true)
+    local _ = part .. part .. part .. part)",
+                       {.cpu = 100s, .memory_bytes = 1 * kGiB}),
+            "");
+  EXPECT_EQ(neighbour->transcript(), "ready\ntrue\n");
+}
+
+}  // namespace
+}  // namespace luad::testing
