@@ -143,15 +143,15 @@ void StoreEngine::WriteBatch(Connection& db) {
   batch_growth_ = writer.Finish(batch_number_);
 }
 
-void StoreEngine::SettleBatch(const absl::Status& status) {
+// Shows all of the batch at once, or puts it back.
+void StoreEngine::PublishBatch(const absl::Status& status) {
   Guard guard(mutex_);
   if (batch_.empty()) {
     // The database has failed before it got as far as WriteBatch.
     TakeBatch(guard);
   } else if (absl::IsResourceExhausted(status) && !(batch_alone_ && batch_.size() == 1)) {
     // Only a write that does not fit by itself is to fail.
-    staged_.PutBack(batch_);
-    return QueueBatch();
+    return staged_.PutBack(batch_);
   }
 
   if (status.ok()) stored_bytes_ += batch_growth_;
@@ -168,23 +168,30 @@ void StoreEngine::SettleBatch(const absl::Status& status) {
   const auto now = std::chrono::steady_clock::now();
   gather_until_ = now + std::min<Duration>((now - batch_start_) / 2, kLongestGathering);
   expected_writes_ = std::min(staged_.size() + batch_.size(), kMostGathered);
-  Retire(guard, batch_);
-
   ++batch_number_;
   reader_.EndBatch(guard);
-  batch_queued_ = !staged_.empty();
-  if (batch_queued_) QueueBatch();
+}
+
+void StoreEngine::SettleBatch(const absl::Status& status) {
+  PublishBatch(status);
+  while (true) {
+    Guard guard(mutex_);
+    while (!batch_.empty() && guard.TakeStep()) Retire(guard, batch_);
+    if (!batch_.empty()) continue;
+    batch_queued_ = !staged_.empty();
+    if (batch_queued_) QueueBatch();
+    return;
+  }
 }
 
 void StoreEngine::Retire(Guard& guard, std::list<PendingWrite>& writes) {
-  for (PendingWrite& write : writes) {
-    if (write.owner != nullptr) guard.End(*write.owner, write.status);
-    if (write.key.newest == &write) write.key.newest = nullptr;
-    write.key.space.queued_bytes -= Footprint(write);
-    queued_bytes_ -= Footprint(write);
-    keys_.Release(write.key);
-  }
-  writes.clear();
+  PendingWrite& write = writes.front();
+  if (write.owner != nullptr) guard.End(*write.owner, write.status);
+  if (write.key.newest == &write) write.key.newest = nullptr;
+  write.key.space.queued_bytes -= Footprint(write);
+  queued_bytes_ -= Footprint(write);
+  keys_.Release(write.key);
+  writes.pop_front();
 }
 
 }  // namespace luad::storage

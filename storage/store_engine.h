@@ -45,7 +45,9 @@ class StoreEngine {
   void Gather(Guard& guard);
   void TakeBatch(Guard& guard);
   void WriteBatch(Connection& db);
+  void PublishBatch(const absl::Status& status);
   void SettleBatch(const absl::Status& status);
+  // Ends the first of `writes`.
   void Retire(Guard& guard, std::list<PendingWrite>& writes);
 
   const std::shared_ptr<Database> database_;
