@@ -19,4 +19,4 @@ add_library(luad_storage STATIC
   store_sweeper.cc store_table.cc)
 target_link_libraries(luad_storage
   PUBLIC luad_options luad_limits absl::flat_hash_map absl::statusor
-  PRIVATE Boost::headers SQLite::SQLite3 Threads::Threads absl::btree absl::inlined_vector fmt::fmt)
+  PRIVATE Boost::headers SQLite::SQLite3 Threads::Threads absl::inlined_vector fmt::fmt)

@@ -7,24 +7,35 @@ namespace {
 
 // No one value may push more than this part of the cache out.
 constexpr size_t kLargestShare = 4;
+// A table with this many slots for each key gives back what a flood has made it take.
+constexpr size_t kSparseSlots = 16;
 
 size_t Footprint(const KeyState& state) {
-  constexpr size_t kMapAndValueBytes = 96;
+  constexpr size_t kMapAndValueBytes = 128;
   return sizeof(KeyState) + kMapAndValueBytes + state.key.size() + state.committed->size();
 }
 
-size_t Hash(std::string_view key) { return absl::Hash<std::string_view>()(key); }
-
 }  // namespace
 
+KeyCache::Name::Name(std::string_view name_space, std::string_view bytes)
+    : hash(absl::HashOf(absl::string_view(name_space.data(), name_space.size()),
+                        absl::string_view(bytes.data(), bytes.size()))),
+      space(name_space),
+      key(bytes) {}
+
 KeyState& KeyCache::Use(std::string_view name_space, std::string_view key) {
-  Space& space = Find(name_space);
-  const size_t hash = Hash(key);
-  auto place = space.keys.lower_bound(hash);
-  for (; place != space.keys.end() && place->first == hash; ++place) {
-    if (place->second->key == key) return Use(*place->second);
+  Name name(name_space, key);
+  Table& table = TableOf(name);
+  if (const auto found = table.find(name); found != table.end()) {
+    return Use(*found->second);
   }
-  return Use(*space.keys.emplace_hint(place, hash, std::make_unique<KeyState>(space, key))->second);
+  auto made = std::make_unique<KeyState>(Find(name_space), key);
+  KeyState& state = *made;
+  ++state.space.keys;
+  name.space = state.space.name;
+  name.key = state.key;
+  table.try_emplace(name, std::move(made));
+  return Use(state);
 }
 
 KeyState& KeyCache::Use(KeyState& state) {
@@ -55,6 +66,11 @@ void KeyCache::Release(KeyState& state) {
   }
 }
 
+// By the top bits, as a table uses the others.
+KeyCache::Table& KeyCache::TableOf(const Name& name) {
+  return tables_[name.hash / (SIZE_MAX / tables_.size() + 1)];
+}
+
 Space& KeyCache::Find(std::string_view name_space) {
   if (const auto found = spaces_.find(name_space); found != spaces_.end()) return found->second;
   auto& [name, space] = *spaces_.try_emplace(std::string(name_space)).first;
@@ -75,10 +91,11 @@ void KeyCache::Unlist(KeyState& state) {
 
 void KeyCache::Remove(KeyState& state) {
   Space& space = state.space;
-  auto place = space.keys.lower_bound(Hash(state.key));
-  while (place->second.get() != &state) ++place;
-  space.keys.erase(place);
-  if (!space.keys.empty()) return;
+  const Name name(space.name, state.key);
+  Table& table = TableOf(name);
+  table.erase(table.find(name));
+  if (table.capacity() > kSparseSlots * (table.size() + 1)) table.rehash(0);
+  if (--space.keys > 0) return;
   if (largest_ == &space) largest_ = nullptr;
   spaces_.erase(spaces_.find(space.name));
 }

@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <array>
 #include <list>
 #include <map>
 #include <memory>
@@ -10,7 +11,7 @@
 #include <string>
 #include <string_view>
 
-#include "absl/container/btree_map.h"
+#include "absl/container/flat_hash_map.h"
 #include "luad/store.h"
 #include "runtime/core/list.h"
 #include "runtime/store/turns.h"
@@ -43,9 +44,7 @@ using Waiters = List<Accessor, Accessor>;
 // A namespace, for as long as it has the state of a key.
 struct Space : ListItem<Space>, ListItem<Turns<Accessor>> {
   std::string_view name;
-  // By the hash of the key. A hash table would grow in one long step under the lock, and never
-  // shrink.
-  absl::btree_multimap<size_t, std::unique_ptr<KeyState>> keys;
+  size_t keys = 0;
   List<KeyState, KeyState> unused;  // The oldest first.
   size_t unused_bytes = 0;
 
@@ -93,6 +92,21 @@ class KeyCache {
   void Release(KeyState& state);
 
  private:
+  // It has its hash, which chooses both the table and the place in that.
+  struct Name {
+    Name(std::string_view name_space, std::string_view bytes);
+    bool operator==(const Name&) const = default;
+
+    size_t hash;
+    std::string_view space;
+    std::string_view key;
+  };
+  struct HashOfName {
+    size_t operator()(const Name& name) const { return name.hash; }
+  };
+  using Table = absl::flat_hash_map<Name, std::unique_ptr<KeyState>, HashOfName>;
+
+  Table& TableOf(const Name& name);
   Space& Find(std::string_view name_space);
   void Consider(Space& space);
   void Unlist(KeyState& state);
@@ -100,6 +114,8 @@ class KeyCache {
 
   const size_t limit_bytes_;
   std::map<std::string, Space, std::less<>> spaces_;
+  // Many, because a table grows in one step, and the lock is held meanwhile.
+  std::array<Table, 256> tables_;
   List<Space, Space> unseen_;  // All of them, the next to Consider first.
   Space* largest_ = nullptr;   // As far as is known.
   size_t unused_bytes_ = 0;
