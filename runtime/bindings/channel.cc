@@ -277,6 +277,7 @@ int Select(lua_State* L) {
   lua_settop(L, 1);
   luaL_checkstack(L, static_cast<int>(count) + LUA_MINSTACK, "too many channels");
   for (lua_Integer i = 1; i <= static_cast<lua_Integer>(count); ++i) {
+    luad_poll(L);
     lua_rawgeti(L, 1, i);
     if (ToChannel(L, -1) != nullptr) continue;
     luaL_argerror(L, 1,

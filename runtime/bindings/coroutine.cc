@@ -20,6 +20,7 @@ int Resume(lua_State* L, Task& task) {
     lua_pushliteral(L, "cannot resume non-suspended coroutine");
     return 2;
   }
+  luad_poll(L);  // Each of 200 nested calls may move a million values, with no instruction between.
   const bool began_unwinding = task.unwinding();
   const int results = CallStock(L);
   // A coroutine that dies does not unwind, and the script will get no chance to close this one.
@@ -29,6 +30,7 @@ int Resume(lua_State* L, Task& task) {
     lua_settop(thread, 0);
   }
   task.AfterProtectedCall(L, began_unwinding);
+  luad_poll(L);
   return results;
 }
 
@@ -76,6 +78,7 @@ int InTask(lua_State* L) {
 // What coroutine.wrap returns. Lua's own would carry a stop past its caller unnoticed.
 int ResumeWrapped(lua_State* L) {
   lua_State* thread = lua_tothread(L, lua_upvalueindex(1));
+  luad_poll(L);  // As in Resume. An error's message is also copied at each level.
   const int arguments = lua_gettop(L);
   if (!lua_checkstack(thread, arguments)) return luaL_error(L, "too many arguments to resume");
   lua_xmove(L, thread, arguments);
@@ -94,6 +97,7 @@ int ResumeWrapped(lua_State* L) {
   }
   lua_xmove(thread, L, results);
   if (instance != nullptr) instance->task().AfterProtectedCall(L, began_unwinding);
+  luad_poll(L);
   if (!failed) return results;
   return lua_type(L, -1) == LUA_TSTRING ? RaiseHere(L) : lua_error(L);
 }

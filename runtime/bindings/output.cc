@@ -39,6 +39,7 @@ void WriteArguments(lua_State* L, std::string_view separator, std::string_view e
     piece += text;
   };
   for (int i = 1; i <= lua_gettop(L); ++i) {
+    luad_poll(L);
     if (i > 1) write(separator);
     write(ToStringView(L, i));
   }
@@ -68,6 +69,7 @@ int LogArguments(lua_State* L, LogLevel level, std::string_view separator) {
   std::string& line = instance.scratch().packed;
   line.clear();
   for (int i = 1; i <= lua_gettop(L) && line.size() <= kMaxTextBytes; ++i) {
+    luad_poll(L);
     if (i > 1) line += separator;
     line += ToStringView(L, i).substr(0, kMaxTextBytes + 1);
   }
@@ -106,7 +108,10 @@ int Print(lua_State* L) {
 
 int Warn(lua_State* L) {
   luaL_checkstring(L, 1);
-  for (int i = 2; i <= lua_gettop(L); ++i) luaL_checkstring(L, i);
+  for (int i = 2; i <= lua_gettop(L); ++i) {
+    luad_poll(L);
+    luaL_checkstring(L, i);
+  }
   const bool is_control = lua_gettop(L) == 1 && ToStringView(L, 1).starts_with('@');
   return is_control ? 0 : LogArguments(L, LogLevel::kWarn, "");
 }

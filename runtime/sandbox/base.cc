@@ -1,10 +1,12 @@
 #include "runtime/sandbox/base.h"
 
 #include <algorithm>
+#include <array>
 #include <climits>
 
 #include "absl/strings/str_replace.h"
 #include "runtime/codec/shape.h"
+#include "runtime/vm/context.h"
 #include "runtime/vm/failure.h"
 #include "runtime/vm/instance.h"
 #include "runtime/vm/source.h"
@@ -17,6 +19,7 @@ namespace {
 template <int kHandler>
 int FinishProtectedCall(lua_State* L, int status, lua_KContext began_unwinding) {
   Task::Current(L).AfterProtectedCall(L, began_unwinding != 0);
+  luad_poll(L);  // Each of 200 nested calls may move a million values, with no instruction between.
   if (status != LUA_OK && status != LUA_YIELD) {
     lua_pushboolean(L, false);
     lua_replace(L, kHandler + 1);
@@ -26,12 +29,23 @@ int FinishProtectedCall(lua_State* L, int status, lua_KContext began_unwinding) 
 
 template <int kHandler>
 int StartProtectedCall(lua_State* L) {
+  luad_poll(L);
   lua_pushboolean(L, true);
   lua_insert(L, kHandler + 1);
   const lua_KContext unwinding = Task::Current(L).unwinding();
   const int status = lua_pcallk(L, lua_gettop(L) - kHandler - 2, LUA_MULTRET, kHandler, unwinding,
                                 FinishProtectedCall<kHandler>);
   return FinishProtectedCall<kHandler>(L, status, unwinding);
+}
+
+// Pushes as much of a chunk's name as a message can show. The name is often the whole source, and
+// Lua would copy it, and search it for every frame of a traceback.
+const char* PushShownName(lua_State* L, std::string_view name) {
+  constexpr size_t kShownBytes = 2 * size_t{LUA_IDSIZE};
+  if (name.size() <= kShownBytes || !name.starts_with('@')) {
+    return lua_pushlstring(L, name.data(), std::min(name.size(), kShownBytes));
+  }
+  return lua_pushfstring(L, "@%s", &name[name.size() - kShownBytes]);
 }
 
 }  // namespace
@@ -52,12 +66,14 @@ int ProtectedCallWithHandler(lua_State* L) {
 int LoadChunk(lua_State* L) {
   const bool is_text = lua_isstring(L, 1);
   if (!is_text) luaL_checktype(L, 1, LUA_TFUNCTION);
-  const char* name = luaL_optstring(L, 2, is_text ? lua_tostring(L, 1) : "=(load)");
+  const bool has_name = luaL_optstring(L, 2, nullptr) != nullptr;
   const std::string_view mode = luaL_optstring(L, 3, "t");
   const bool has_environment = !lua_isnone(L, 4);
   if (mode.find('t') == std::string_view::npos) {
     return PushExpected(L, "only text chunks can be loaded");
   }
+  const char* name =
+      has_name || is_text ? PushShownName(L, ToStringView(L, has_name ? 2 : 1)) : "=(load)";
   if (!(is_text ? LoadText(L, ToStringView(L, 1), name) : LoadFromReader(L, 1, name))) {
     lua_pushnil(L);
     lua_insert(L, -2);
@@ -108,7 +124,10 @@ int CollectGarbage(lua_State* L) {
   Instance& instance = Instance::Current(L);
   const std::string_view option = kOptions[luaL_checkoption(L, 1, "collect", kOptions)];
   if (option == "count") {
-    lua_pushnumber(L, static_cast<double>(instance.memory_bytes()) / kKiB);
+    // A short string that another script holds costs nothing, so a child could test its guesses at
+    // what its siblings were given.
+    const bool is_child = instance.vm().use() == Vm::Use::kChildren;
+    lua_pushnumber(L, is_child ? 0 : static_cast<double>(instance.memory_bytes()) / kKiB);
   } else if (option == "step") {
     lua_pushboolean(L, lua_gc(L, LUA_GCSTEP, 0));
   } else if (option == "isrunning") {
@@ -120,6 +139,15 @@ int CollectGarbage(lua_State* L) {
     lua_pushinteger(L, 0);
   }
   return 1;
+}
+
+int SeedRandom(lua_State* L) {
+  if (lua_isnone(L, 1)) {
+    std::array<uint64_t, 2> seeds{};
+    Vm::Of(L).context().FillRandom(seeds);
+    for (const uint64_t seed : seeds) lua_pushinteger(L, static_cast<lua_Integer>(seed));
+  }
+  return lua_tocfunction(L, lua_upvalueindex(2))(L);
 }
 
 int CpuClock(lua_State* L) {

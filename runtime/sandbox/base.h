@@ -23,6 +23,10 @@ int GetMetatable(lua_State* L);
 // Counts the script's own memory, collects in slices, and leaves the VM's settings alone.
 int CollectGarbage(lua_State* L);
 
+// math.randomseed, whose upvalues are the generator's state and Lua's own function. Without a seed,
+// that would take the time and an address, and give both to the script.
+int SeedRandom(lua_State* L);
+
 // os.clock: the script's own CPU time.
 int CpuClock(lua_State* L);
 

@@ -151,20 +151,20 @@ void OwnString(lua_State* L, const Copying& copying) {
   lua_pop(L, 1);
 }
 
-// The generator's state is the one upvalue of `random` and `randomseed`, and any bits will do for
+// The generator's state is the first upvalue of `random` and `randomseed`, and any bits will do for
 // it.
 void OwnMath(lua_State* L, const Copying& copying) {
   const int math = lua_gettop(L);
   auto* state = static_cast<uint64_t*>(lua_newuserdatauv(L, 4 * sizeof(uint64_t), 0));
   copying.instance.vm().context().FillRandom({state, 4});
-  for (const char* name : {"random", "randomseed"}) {
-    lua_getfield(L, math, name);
-    const lua_CFunction function = lua_tocfunction(L, -1);
-    lua_copy(L, math + 1, -1);
-    lua_pushcclosure(L, function, 1);
-    lua_setfield(L, math, name);
-  }
-  lua_pop(L, 1);
+  lua_getfield(L, math, "random");
+  const lua_CFunction random = lua_tocfunction(L, -1);
+  lua_copy(L, math + 1, -1);
+  lua_pushcclosure(L, random, 1);
+  lua_setfield(L, math, "random");
+  lua_getfield(L, math, "randomseed");
+  lua_pushcclosure(L, SeedRandom, 2);
+  lua_setfield(L, math, "randomseed");
 }
 
 void OwnPackage(lua_State* L, const Copying& copying) {
@@ -289,6 +289,10 @@ void PushNewEnvironment(lua_State* L) {
   IsPure(L) ? lua_pushnil(L) : PushCopy(L, copying, kLoaded);
   lua_pushvalue(L, copying.globals);
   Publish(L, "_G", copying.globals, copying.loaded);
+  if (copying.instance.place() == Place::kWorker) {
+    lua_pushnil(L);
+    lua_setfield(L, copying.globals, "arg");
+  }
 
   int part = kFirstLibrary;
   for (const Library& library : LibrariesFor(L)) {

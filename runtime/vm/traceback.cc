@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cstring>
 #include <iterator>
 #include <string_view>
 
@@ -13,6 +14,9 @@ namespace {
 constexpr int kMostFrames = 32;
 // An error that passes through many joins gathers the frames of each task.
 constexpr size_t kMostBytes = 16 * kKiB;
+// Lua finds a frame by walking down to it from the top.
+constexpr int kMostLevelsWalked = 200'000;
+constexpr size_t kMostNameBytes = 80;
 constexpr std::string_view kCut = "...";
 
 // Fills `frame` with the first of the script's frames from `level` on, and moves `level` past it.
@@ -30,7 +34,8 @@ std::string FunctionName(const lua_Debug& frame) {
   if (std::string_view(frame.what) == "main") return "main chunk";
   if (kind.empty()) return fmt::format("function <{}:{}>", frame.short_src, frame.linedefined);
   const bool plain = kind == "global" || kind == "local" || kind == "upvalue" || kind == "field";
-  return fmt::format("{} '{:.80}'", plain ? "function" : kind, frame.name);
+  const std::string_view name(frame.name, strnlen(frame.name, kMostNameBytes));
+  return fmt::format("{} '{}'", plain ? "function" : kind, name);
 }
 
 }  // namespace
@@ -38,7 +43,8 @@ std::string FunctionName(const lua_Debug& frame) {
 void AppendTraceback(lua_State* thread, int level, std::string& out) {
   lua_Debug frame;
   for (int count = 0; NextScriptFrame(thread, level, frame); ++count) {
-    const bool full = count == kMostFrames || out.size() > kMostBytes;
+    const bool full =
+        count == kMostFrames || count * level > kMostLevelsWalked || out.size() > kMostBytes;
     if (full && out.ends_with(kCut)) return;
     if (!out.empty()) out += '\n';
     if (full) {

@@ -1,4 +1,5 @@
-// One input or more for each hunk of runtime/patch/lua.patch and each function of hooks.c.
+// The hunks of runtime/patch/lua.patch that do more than poll, and the functions of hooks.c. The
+// polls have their inputs in tests/runaway/catalogue.
 
 #include "tests/runtime/harness.h"
 
@@ -6,58 +7,6 @@ namespace luad::testing {
 namespace {
 
 using namespace std::literals;
-
-struct Runaway {
-  const char* name;
-  const char* setup;
-  const char*
-      call;  // A function and its arguments. It runs for very long without a Lua instruction.
-};
-
-void PrintTo(const Runaway& runaway, std::ostream* out) { *out << runaway.name; }
-
-class RunawayTest : public RuntimeTest, public ::testing::WithParamInterface<Runaway> {};
-
-// The call is the task's whole body, so only a poll inside it can make it time out: without one it
-// would run to its end, and give `true`.
-TEST_P(RunawayTest, IsInterrupted) {
-  const Runaway& runaway = GetParam();
-  EXPECT_EQ(Transcript(runaway.setup + " print(task.timeout(0.001, "s + runaway.call + "))",
-                       {.cpu = 100s, .memory_bytes = kGiB}),
-            "false\ttimeout\n");
-}
-
-constexpr const char* kLyingLength =
-    "local t = setmetatable({}, {__len = function() return (1 << 31) - 2 end})";
-
-INSTANTIATE_TEST_SUITE_P(
-    Patch, RunawayTest,
-    ::testing::Values(
-        Runaway{"backtracking", "local s = 'a' .. (' '):rep(1e5) .. 'b'",
-                "string.match, s, '^%s*(.-)%s*$'"},
-        Runaway{"optional_items", "",
-                "string.find, ('a'):rep(60), ('a?'):rep(60) .. ('a'):rep(60)"},
-        Runaway{"max_expand", "local set = '^[' .. ('b'):rep(1e4) .. 'a]*'",
-                "string.find, ('a'):rep(1e7), set"},
-        Runaway{"long_set", "local set = '^[' .. ('b'):rep(4e7) .. ']'", "string.match, '', set"},
-        Runaway{"balance", "local s = ('('):rep(4e7)", "string.match, s, '^%b()'"},
-        Runaway{"plain_find", "local a = ('a'):rep(2e6)", "string.find, a .. a, a .. 'b', 1, true"},
-        Runaway{"rep", "", "string.rep, '', math.maxinteger"},
-        Runaway{"buffer", "local format = ('%%'):rep(2e7)", "os.date, format"},
-        Runaway{"move", "", "table.move, {}, 1, math.maxinteger - 1, 1"},
-        Runaway{"insert", kLyingLength, "table.insert, t, 1, nil"},
-        Runaway{"remove", kLyingLength, "table.remove, t, 1"},
-        Runaway{"concat", "",
-                "table.concat, setmetatable({}, {__index = type}), '', 1, math.maxinteger"},
-        Runaway{"sort", "local t = {} for i = 1, 1e6 do t[i] = i * 7919 % 1000003 end",
-                "table.sort, t"},
-        Runaway{"own_call", "local t = {} setmetatable(t, {__call = t})", "pcall, t"},
-        // Short, and with an error before its end, so that the reader is called only once.
-        Runaway{"or_chain", "local s = 'return ' .. ('a or '):rep(3200) .. ') '", "load, s"},
-        Runaway{"empty_capture", "local r = ('%1'):rep(1e7)", "string.gsub, '', '^(x?)', r"},
-        Runaway{"breaks", "local s = 'while a do ' .. ('break '):rep(32000) .. 'end'", "load, s"},
-        Runaway{"endless_reader", "", "load, os.clock"}),
-    [](const auto& runaway) { return runaway.param.name; });
 
 using PatchTest = RuntimeTest;
 
@@ -99,18 +48,25 @@ TEST_F(PatchTest, AShuffledChainOfWeakKeysIsCollectedInFewPasses) {
 
 TEST_F(PatchTest, AChainOfWeakKeysDoesNotKeepTheGarbageOfOtherScripts) {
   const auto neighbour = Start(R"(
-    local weak, first = setmetatable({}, {__mode = "k"}), {}
+    local tables, first = {}, {}
+    for i = 1, 2003 do tables[i] = setmetatable({}, {__mode = "k"}) end
     local key = first
-    for _ = 1, 2000 do weak[key] = {} key = weak[key] end
+    for i = 1, 6000 do
+      local weak = tables[i * 761 % #tables + 1]
+      weak[key] = {}
+      key = weak[key]
+    end
     key = nil
     print("ready")
-    task.sleep(99))");
+    task.sleep(999))");
   ASSERT_TRUE(neighbour->WaitForOutput("ready"));
   EXPECT_EQ(Transcript(R"(
     local cache = setmetatable({}, {__mode = "k"})
-    for _ = 1, 2e4 do local key = {} cache[key] = {key, ("x"):rep(1000)} end)",
-                       {.memory_bytes = 4 * kMiB}),
-            "");
+    for _ = 1, 2e4 do local key = {} cache[key] = {key, ("x"):rep(1000)} end
+    collectgarbage()
+    print(next(cache)))",
+                       {.cpu = 100s, .memory_bytes = 4 * kMiB}),
+            "nil\n");
 }
 
 // The neighbour's collections shrink the stack while the chain of __call is set aside.
@@ -126,21 +82,107 @@ TEST_F(PatchTest, AChainOfCallMetamethodsSurvivesAMovedStack) {
             "3000 3000 3000 3000 3000 ");
 }
 
-TEST_F(PatchTest, TicksReachWhicheverCoroutineRuns) {
-  for (const char* source : {
-           "coroutine.wrap(function() coroutine.wrap(function() while true do end end)() end)()",
-           "coroutine.wrap(print)('') while true do end",
-           R"(local co = coroutine.create(function()
-                local _ <close> = setmetatable({}, {__close = function() while true do end end})
-                coroutine.yield()
-              end)
-              coroutine.resume(co)
-              coroutine.close(co))",
-           "coroutine.close(coroutine.create(print)) while true do end",
-           "local function f(n) if n == 0 then while true do end end f(n - 1) end f(400000)",
-       }) {
-    EXPECT_EQ(Start(source, {.cpu = 300ms})->kind(), "cpu") << source;
-  }
+// The neighbour's collections shrink the stack while the script is set aside in the middle of a
+// step.
+TEST_F(PatchTest, LargeTablesKeepEveryKeyAsTheyGrowAndShrink) {
+  const auto neighbour = Start("while true do collectgarbage() end", {.cpu = 1h});
+  EXPECT_EQ(Transcript(R"(
+    local keys = {}
+    for i = 1, 20000 do
+      table.move({ i * 7919 + 1e6, -i, i + 0.5, "k" .. i, ("long"):rep(11) .. i, {} }, 1, 6, #keys + 1, keys)
+    end
+    for _, mode in ipairs({ "", "k" }) do
+      local t = setmetatable({}, { __mode = mode })
+      for i = 1, 70000 do t[i] = i end
+      for i = 1, 69000 do t[i] = nil end
+      for i, key in ipairs(keys) do
+        if i % 1024 == 0 then table.unpack({}, 1, 10000) end
+        if i % 2 == 0 then t[key] = { i } else rawset(t, key, { i }) end
+      end
+      for i = 69000, 1, -1 do t[i] = i end
+      local count = 0
+      for _ in pairs(t) do count = count + 1 end
+      for i, key in ipairs(keys) do assert(t[key][1] == i) end
+      for i = 1, 70000 do assert(t[i] == i) end
+      print(count, (pcall(rawset, t, 0 / 0, 1)), (pcall(rawset, t, nil, 1)))
+    end)",
+                       {.cpu = 100s}),
+            "190000\tfalse\tfalse\n190000\tfalse\tfalse\n");
+}
+
+TEST_F(PatchTest, ATableThatIsStoppedAsItGrowsStaysWhole) {
+  EXPECT_EQ(Transcript(R"(
+    local t = {}
+    for i = 1, 1 << 19 do t[-i] = i end
+    print(task.timeout(0.001, rawset, t, "one more", 0))
+    local sum = 0
+    for key, value in pairs(t) do sum = sum + value - key end
+    print(sum == (1 << 19) * ((1 << 19) + 1), t["one more"]))",
+                       {.cpu = 100s}),
+            "false\ttimeout\ntrue\tnil\n");
+}
+
+TEST_F(PatchTest, AShortStringStaysOneObjectAsTheirTableGrowsAndShrinks) {
+  EXPECT_EQ(Transcript(R"(
+    local kept = {}
+    for round = 1, 3 do
+      local all = {}
+      for i = 1, 50000 do
+        all[round .. ":" .. i] = i
+        assert(all[round .. ":" .. (i + 1) // 2] == (i + 1) // 2)
+        if i % 500 == 0 then kept[round .. ":" .. i] = i end
+      end
+      all = nil
+      collectgarbage()
+      for i = 500, 50000, 500 do assert(kept["1:" .. i] == i) end
+    end)"),
+            "");
+}
+
+TEST_F(PatchTest, StringsAreOrderedByTheirBytes) {
+  EXPECT_EQ(Transcript(R"(
+    local long = ("\0"):rep(200000)
+    local list = { "", "\0", long, long .. "\0", long .. "a", "\0a", "A", "a", "a\0", "ab", "\xff" }
+    for i, a in ipairs(list) do
+      for j, b in ipairs(list) do assert((a < b) == (i < j) and (a <= b) == (i <= j)) end
+    end
+    print(task.timeout(0.001, math.max, ("\0"):rep(1 << 27), ("\0"):rep(1 << 27))))",
+                       {.cpu = 100s, .memory_bytes = kGiB}),
+            "false\ttimeout\n");
+}
+
+TEST_F(PatchTest, ANumeralHasAtMost64KiB) {
+  EXPECT_EQ(Transcript(R"(
+    for _, zeros in ipairs({ 65535, 65536 }) do
+      local s = ("0"):rep(zeros) .. "7"
+      print(tonumber(s), tonumber(s, 8), (pcall(math.abs, s)), load("return " .. s) ~= nil)
+    end)"),
+            "7\t7\ttrue\ttrue\nnil\tnil\tfalse\tfalse\n");
+}
+
+TEST_F(PatchTest, AnErrorFarIntoAFunctionHasItsLineAndItsName) {
+  EXPECT_EQ(Transcript(R"(
+    local source = "local n = 1 " .. ("n = -n" .. ("\n"):rep(200)):rep(5000) .. "missing()\n\nn = -n"
+    print(select(2, pcall(load(source, "=far")))))"),
+            "far:1000001: attempt to call a nil value (global 'missing')\n");
+}
+
+// A stop that comes between two handlers skips neither.
+TEST_F(PatchTest, ManyHandlersInCAreInterruptedAndAllRun) {
+  EXPECT_EQ(Transcript(R"(
+    local finished = false
+    local guard = setmetatable({}, { __close = table.insert, __len = rawlen })
+    local function down(n)
+      local _ <close> = guard
+      if n == 0 then coroutine.yield() error(1, 0) end
+      down(n - 1)
+    end
+    local deep = coroutine.wrap(function() pcall(down, 50000) finished = true end)
+    deep()
+    print(task.timeout(0.001, deep))
+    print(#guard, finished))",
+                       {.cpu = 100s}),
+            "false\ttimeout\n50001\tfalse\n");
 }
 
 // After its first wait, a task yields by returning from a plain call, and by longjmp from any
