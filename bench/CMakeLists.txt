@@ -15,4 +15,11 @@ foreach(program paced_calls streamed_calls)
   target_link_libraries(luad_bench_${program} PRIVATE luactl_parts)
 endforeach()
 
-add_custom_target(luad_bench DEPENDS luad_bench_echo luad_bench_paced_calls luad_bench_streamed_calls)
+add_executable(luad_bench_runaway
+  runaway.cc ../tests/runaway/catalogue.cc ../tests/runaway/neighbour.cc)
+set_target_properties(luad_bench_runaway PROPERTIES OUTPUT_NAME runaway)
+target_link_libraries(luad_bench_runaway PRIVATE luactl_parts luad_limits absl::strings)
+target_compile_definitions(luad_bench_runaway PRIVATE LUAD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+add_custom_target(luad_bench
+  DEPENDS luad_bench_echo luad_bench_paced_calls luad_bench_runaway luad_bench_streamed_calls)

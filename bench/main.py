@@ -9,12 +9,17 @@ import subprocess
 import sys
 from pathlib import Path
 
+import runaway
 import script_rows
 import service_rows
 from process import BenchError
 from row import Contenders, Figures, Setup
 
 ROWS = {row.__name__.replace("_", "-"): row for row in service_rows.ROWS + script_rows.ROWS}
+RUNAWAY = "runaway"
+TITLES = {name: row.__doc__ for name, row in ROWS.items()} | {
+    RUNAWAY: "A small Eval beside each runaway script, in one run"
+}
 QUICK_DIVISOR = 10
 
 
@@ -44,7 +49,7 @@ def advantage(unit: str, ours: float, theirs: float) -> str:
     return f"{number(above / below)}x" if below > 0 else ""
 
 
-def print_table(results: dict[str, list[Figures]]) -> None:
+def compare(results: dict[str, list[Figures]]) -> list[list[str]]:
     lines = [["", "Median", "Unit", "Range", "luad's advantage"]]
     for unit in results["luad"][0]:
         ours = statistics.median(figures[unit] for figures in results["luad"])
@@ -54,6 +59,10 @@ def print_table(results: dict[str, list[Figures]]) -> None:
                 spread = f"{number(min(values))} to {number(max(values))}"
                 ratio = "" if name == "luad" else advantage(unit, ours, median)
                 lines.append([name, number(median), unit, spread, ratio])
+    return lines
+
+
+def print_table(lines: list[list[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*lines)]
     lines.insert(1, ["-" * width for width in widths])
     for line in lines:
@@ -71,7 +80,7 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="./dev bench",
         description=__doc__,
-        epilog="rows:\n" + "\n".join(f"  {name:18}{row.__doc__}" for name, row in ROWS.items()),
+        epilog="rows:\n" + "\n".join(f"  {name:18}{title}" for name, title in TITLES.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("rows", nargs="*", metavar="ROW", help="the default is all of them")
@@ -79,10 +88,13 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "--quick", action="store_true", help="one small run, to see that everything works"
     )
+    parser.add_argument(
+        "--only", default="", metavar="TEXT", help="only the runaways that have this in their title"
+    )
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     options = parser.parse_intermixed_args()
-    if unknown := [name for name in options.rows if name not in ROWS]:
-        parser.error(f"there is no row '{unknown[0]}'; choose from {', '.join(ROWS)}")
+    if unknown := [name for name in options.rows if name not in TITLES]:
+        parser.error(f"there is no row '{unknown[0]}'; choose from {', '.join(TITLES)}")
     if options.runs < 1:
         parser.error("--runs must be at least 1")
     return options
@@ -99,10 +111,13 @@ def main() -> int:
     how = "Shortened runs: these are not results." if options.quick else f"Medians of {runs}."
     print(f"{describe_machine()}. {how}")
     status = 0
-    for name in options.rows or ROWS:
-        print(f"\n### {ROWS[name].__doc__} (`{name}`)\n", flush=True)
+    for name in options.rows or TITLES:
+        print(f"\n### {TITLES[name]} (`{name}`)\n", flush=True)
         try:
-            print_table(measure(ROWS[name](setup), runs))
+            if name == RUNAWAY:
+                print_table([runaway.HEADING, *runaway.lines(setup, options.only)])
+            else:
+                print_table(compare(measure(ROWS[name](setup), runs)))
         except BenchError as error:
             print(f"{name} failed: {error}", file=sys.stderr)
             status = 1
