@@ -30,10 +30,6 @@ class Gate {
 
   void Add(const SharedToken& token) { tokens_.emplace(token->id, token); }
   void Remove(const Token& token) { tokens_.erase(token.id); }
-  // False once it has been removed.
-  [[nodiscard]] bool Knows(const Token& token) const {
-    return token.covers_all_namespaces() || tokens_.contains(token.id);
-  }
 
  private:
   absl::StatusOr<SharedToken> Authenticate(std::string_view header);

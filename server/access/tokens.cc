@@ -93,12 +93,12 @@ void Tokens::Revoke(const std::string& id, const Token& by, Done<std::monostate>
   }
   const SharedToken token = found->second;
   // First, so that a failing disk cannot keep a leaked token working.
-  ShutOut({token}, "the token has been revoked");
+  ShutOut(token, "the token has been revoked");
   Erase({token}, [this, token, by = NameOf(by), done = std::move(done)](const absl::Status& gone) {
     if (!gone.ok()) {
       return done(Explain(
-          "the token is refused from now on, but would work again after a restart, so revoke it "
-          "once more; that cannot be stored yet",
+          "the token is refused until the daemon restarts; revoke it once more, as that cannot be "
+          "stored yet",
           gone));
     }
     Forget(*token);
@@ -134,10 +134,10 @@ void Tokens::Forget(const Token& token) {
   if (own->second.empty()) by_namespace_.erase(own);
 }
 
-void Tokens::ShutOut(std::vector<SharedToken> tokens, const char* why) {
-  server_->Post([&gate = gate_, server = server_, tokens = std::move(tokens), why] {
-    for (const SharedToken& token : tokens) gate.Remove(*token);
-    server->Evict([&gate](const Token& token) { return !gate.Knows(token); }, why);
+void Tokens::ShutOut(const SharedToken& token, const char* why) {
+  server_->Post([&gate = gate_, server = server_, token, why] {
+    gate.Remove(*token);
+    server->Evict(*token, why);
   });
 }
 
@@ -170,15 +170,13 @@ void Tokens::Sweep() {
   std::vector<SharedToken> expired;
   const Token::Time now = WallClock::now();
   while (!by_expiry_.empty() && by_expiry_.begin()->first.first <= now) {
-    const Token& token = *expired.emplace_back(by_expiry_.begin()->second);
-    Forget(token);
-    Log(LogLevel::kInfo, Describe(token) + ": expired");
+    const SharedToken& token = expired.emplace_back(by_expiry_.begin()->second);
+    ShutOut(token, "the token has expired");
+    Forget(*token);
+    Log(LogLevel::kInfo, Describe(*token) + ": expired");
   }
-  if (!expired.empty()) {
-    ShutOut(expired, "the token has expired");
-    // If this fails, the next daemon finds them expired.
-    Erase(std::move(expired), [](const absl::Status&) {});
-  }
+  // If this fails, the next daemon finds them expired.
+  if (!expired.empty()) Erase(std::move(expired), [](const absl::Status&) {});
   next_sweep_ = Token::kNever;
   SweepInTime();
 }

@@ -50,8 +50,8 @@ class Tokens {
   [[nodiscard]] absl::Status CheckRoom(const std::string& name_space) const;
   void Remember(const SharedToken& token);
   void Forget(const Token& token);
-  // Makes the gate refuse them, and ends their open calls with `why`.
-  void ShutOut(std::vector<SharedToken> tokens, const char* why);
+  // Makes the gate refuse it, and ends its open calls with `why`.
+  void ShutOut(const SharedToken& token, const char* why);
   void Erase(std::vector<SharedToken> tokens, std::function<void(absl::Status)> done);
   void SweepInTime();
   void Sweep();

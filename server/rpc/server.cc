@@ -11,6 +11,7 @@
 #include <mutex>
 #include <thread>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_join.h"
 #include "absl/synchronization/mutex.h"
@@ -102,11 +103,10 @@ class GrpcServer final : public RpcServer, private CallOwner {
 
   [[nodiscard]] const std::vector<int>& ports() const override { return ports_; }
 
-  void Evict(const std::function<bool(const Token&)>& gone, const char* why) override {
-    for (GrpcCall* call : active_) {
-      const SharedToken& token = call->identity().token;
-      if (token && gone(*token)) call->Evict(why);
-    }
+  void Evict(const Token& token, const char* why) override {
+    const auto calls = by_token_.find(&token);
+    if (calls == by_token_.end()) return;
+    for (GrpcCall* call : calls->second) call->Evict(why);
   }
 
   void BeginShutdown() override {
@@ -143,11 +143,19 @@ class GrpcServer final : public RpcServer, private CallOwner {
     if (shutting_down()) return absl::UnavailableError(kShuttingDown);
     const absl::StatusOr<Credentials> credentials = call.ReadCredentials();
     if (!credentials.ok()) return credentials.status();
-    return options_.gate->Admit(*credentials, needed);
+    absl::StatusOr<Identity> identity = options_.gate->Admit(*credentials, needed);
+    if (identity.ok() && !identity->token->covers_all_namespaces()) {
+      by_token_[identity->token.get()].insert(&call);
+    }
+    return identity;
   }
 
   void Destroy(GrpcCall& call) override {
     active_.erase(&call);
+    if (const auto calls = by_token_.find(call.identity().token.get()); calls != by_token_.end()) {
+      calls->second.erase(&call);
+      if (calls->second.empty()) by_token_.erase(calls);
+    }
     delete &call;
     --calls_;
     Advance();
@@ -232,6 +240,8 @@ class GrpcServer final : public RpcServer, private CallOwner {
   std::vector<std::function<void()>> running_;
   std::vector<std::function<void()>> deferred_;
   absl::flat_hash_set<GrpcCall*> active_;
+  // Those of them that have a stored token, so that revoking one costs others nothing.
+  absl::flat_hash_map<const Token*, absl::flat_hash_set<GrpcCall*>> by_token_;
   size_t calls_ = 0;  // Active or awaited.
   Phase phase_ = Phase::kServing;
   bool closed_ = false;

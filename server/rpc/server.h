@@ -45,9 +45,9 @@ class RpcServer {
   // the start of Stop.
   virtual void Post(std::function<void()> work) = 0;
 
-  // Ends each open call whose token is `gone` with UNAUTHENTICATED and `why`, which must be plain
+  // Ends each open call of a stored token with UNAUTHENTICATED and `why`, which must be plain
   // ASCII. It is for the network thread.
-  virtual void Evict(const std::function<bool(const Token&)>& gone, const char* why) = 0;
+  virtual void Evict(const Token& token, const char* why) = 0;
 
   // Refuses new calls and aborts those in progress. Call it once, before Stop.
   virtual void BeginShutdown() = 0;
