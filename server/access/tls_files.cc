@@ -49,7 +49,7 @@ absl::StatusOr<std::shared_ptr<BIO>> OpenPem(const std::string& path, const std:
                            ? "seems to be in DER or PKCS#12; convert it to PEM with openssl"
                            : "is not in PEM, which has a line that starts with -----BEGIN");
   }
-  const std::shared_ptr<BIO> pem(BIO_new(BIO_s_mem()), BIO_free);
+  std::shared_ptr<BIO> pem(BIO_new(BIO_s_mem()), BIO_free);
   BIO_write(pem.get(), bytes->data(), static_cast<int>(bytes->size()));
   BIO_set_mem_eof_return(pem.get(), 0);
   ERR_clear_error();
