@@ -128,7 +128,8 @@ absl::Status Serve(const Config& config) {
   Gate gate(*own_token);
   absl::StatusOr<RpcOptions> rpc = PrepareToListen(config);
   if (!rpc.ok()) return rpc.status();
-  const auto database = storage::Database::Open(config.data_dir);
+  const auto database = storage::Database::Open(
+      config.data_dir, {}, nullptr, [](std::string_view text) { Log(LogLevel::kWarn, text); });
   if (!database.ok()) return database.status();
   Keeper keeper(**database);
   const auto runtime = CreateRuntime(config, *database);
