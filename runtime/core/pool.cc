@@ -6,6 +6,7 @@
 #include <system_error>
 
 #include "luad/limits.h"
+#include "runtime/core/stack.h"
 
 namespace luad {
 namespace {
@@ -14,6 +15,8 @@ constexpr size_t kMostThreads = 1024;
 
 // About what it takes to get a sleeping thread going.
 constexpr Duration kHandOverTime = std::chrono::microseconds(20);
+
+constexpr Duration kTidyInterval = std::chrono::seconds(1);
 
 // The short turn that this thread is running.
 struct Turn {
@@ -44,7 +47,8 @@ void Pool::Actor::Fire() {
   if (mailbox_.CancelSleep()) pool_.Push(*this);
 }
 
-Pool::Pool(Turns turns, int threads) : turns_(turns) {
+Pool::Pool(Turns turns, int threads, std::function<void()> tidy)
+    : turns_(turns), tidy_(std::move(tidy)) {
   const std::lock_guard lock(mutex_);
   for (int i = 0; turns == Turns::kShort && i < threads; ++i) StartThread();
 }
@@ -86,6 +90,7 @@ Pool::Actor* Pool::Run(std::unique_lock<std::mutex>& lock, Actor& actor, Instant
   const Instant start = std::exchange(now, Now());
   lock.lock();
   share.used_ += now - start;
+  last_turn_end_ = std::max(last_turn_end_, now);
   sleepers_.FireDue(now);
 
   if (due == kRetire) return Pop();
@@ -143,17 +148,37 @@ bool Pool::NextDeadlineIsWatched() const {
 }
 
 void Pool::Idle(std::unique_lock<std::mutex>& lock, IdleThread& self) {
+  // Whichever thread has had the turns, they may have freed what this one allocated.
+  const auto tidy_at = [&] {
+    self.will_tidy = tidy_ && last_turn_end_ > self.tidied;
+    return self.will_tidy ? self.tidied + kTidyInterval : kNever;
+  };
   self.until = NextDeadlineIsWatched() ? kNever : sleepers_.next();
   self.called = false;
   idle_.push_back(&self);
-  const auto called = [&self] { return self.called; };
-  if (self.until == kNever) {
-    self.wake.wait(lock, called);
-  } else if (!self.wake.wait_until(lock, self.until, called)) {
-    std::erase(idle_, &self);
-    return;
+  while (!self.called) {
+    const Instant until = std::min(self.until, tidy_at());
+    if (until == kNever) {
+      self.wake.wait(lock);
+    } else if (self.wake.wait_until(lock, until) == std::cv_status::timeout && !self.called) {
+      std::erase(idle_, &self);
+      if (until != self.until) Tidy(lock, self);
+      return;
+    }
   }
   --on_their_way_;
+}
+
+void Pool::Tidy(std::unique_lock<std::mutex>& lock, IdleThread& self) {
+  for (IdleThread* other : idle_) {
+    if (!other->will_tidy) other->wake.notify_one();
+  }
+  if (!NextDeadlineIsWatched()) CallForHelp();
+  self.tidied = Now();
+  lock.unlock();
+  Stack::DropSpares();
+  tidy_();
+  lock.lock();
 }
 
 // One thread at a time is enough: if it finds more work than its own, it calls the next.

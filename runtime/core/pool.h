@@ -4,6 +4,7 @@
 
 #include <condition_variable>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -79,8 +80,8 @@ class Pool {
     kUnbounded,
   };
 
-  // `threads` is for Turns::kShort.
-  Pool(Turns turns, int threads);
+  // `threads` is for Turns::kShort. For `tidy`, see RuntimeOptions::release_memory.
+  Pool(Turns turns, int threads, std::function<void()> tidy = nullptr);
   ~Pool() { Stop(); }
 
   // Returns when no actor is runnable, and gives no more turns. Those left may then be destroyed.
@@ -91,6 +92,8 @@ class Pool {
     std::condition_variable wake;
     Instant until = kNever;
     bool called = false;
+    Instant tidied = Now();
+    bool will_tidy = false;
   };
 
   void Work();
@@ -103,14 +106,17 @@ class Pool {
   Actor* Pop();
   [[nodiscard]] bool NextDeadlineIsWatched() const;
   void Idle(std::unique_lock<std::mutex>& lock, IdleThread& self);
+  void Tidy(std::unique_lock<std::mutex>& lock, IdleThread& self);
   void CallForHelp();
   void CallIdleThread();
   void StartThread();
 
   const Turns turns_;
+  const std::function<void()> tidy_;
   std::mutex mutex_;
   List<Share> shares_;  // Those with a runnable actor.
   Duration par_{};      // The most time that a share had used when it was chosen.
+  Instant last_turn_end_;
   TimerQueue sleepers_;
   std::vector<IdleThread*> idle_;  // The last is called first: its caches are warm.
   int on_their_way_ = 0;           // Threads that were called or started, and have not yet looked.

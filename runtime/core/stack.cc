@@ -101,6 +101,8 @@ Stack* Stack::Acquire() {
   return new Stack(static_cast<char*>(memory));
 }
 
+void Stack::DropSpares() { Spares().clear(); }
+
 Stack::Stack(char* memory)
     : memory_(memory),
       context_(

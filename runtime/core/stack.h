@@ -15,6 +15,9 @@ class Stack {
   // A stack from this thread's spares, or a new one. Null if the system has none to give.
   static Stack* Acquire();
 
+  // Gives this thread's spares back to the system.
+  static void DropSpares();
+
   Stack(const Stack&) = delete;
   Stack& operator=(const Stack&) = delete;
   ~Stack();

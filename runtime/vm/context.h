@@ -28,7 +28,7 @@ class Context {
         named_channels(options.limits),
         parked_waits(options.limits.parked_waits),
         workers(options.limits.workers),
-        pool(turns, options.threads) {}
+        pool(turns, options.threads, options.release_memory) {}
 
   // Bits from which a script cannot guess those of another.
   void FillRandom(std::span<uint64_t> words) {

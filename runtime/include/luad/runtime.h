@@ -31,6 +31,9 @@ struct RuntimeOptions {
   std::shared_ptr<HttpClient> http = nullptr;
   // What script.secret gives, by namespace and name.
   std::map<std::pair<std::string, std::string>, std::string> secrets = {};
+  // For an allocator that keeps freed memory by thread. Each of the runtime's threads calls it when
+  // it has nothing to do and scripts have run since its last call, once a second at most.
+  std::function<void()> release_memory = nullptr;
   // For tests of running out of memory. It is asked, on a VM's thread, before each growth of a
   // script's Lua heap, and true refuses that as the hard limit would.
   std::function<bool(const ScriptSpec&)> refuse_allocation = nullptr;
