@@ -7,6 +7,7 @@ import signal
 import statistics
 import subprocess
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 import runaway
@@ -62,11 +63,12 @@ def compare(results: dict[str, list[Figures]]) -> list[list[str]]:
     return lines
 
 
-def print_table(lines: list[list[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*lines)]
-    lines.insert(1, ["-" * width for width in widths])
-    for line in lines:
-        print("|", " | ".join(cell.ljust(width) for cell, width in zip(line, widths)), "|")
+def print_table(lines: Iterable[list[str]], widths: list[int]) -> None:
+    """Prints each line as soon as it is known."""
+    for count, line in enumerate(lines):
+        for cells in [line] if count else [line, ["-" * width for width in widths]]:
+            padded = (cell.ljust(width) for cell, width in zip(cells, widths))
+            print("|", " | ".join(padded), "|", flush=True)
 
 
 def describe_machine() -> str:
@@ -115,9 +117,10 @@ def main() -> int:
         print(f"\n### {TITLES[name]} (`{name}`)\n", flush=True)
         try:
             if name == RUNAWAY:
-                print_table([runaway.HEADING, *runaway.lines(setup, options.only)])
+                print_table(runaway.lines(setup, options.only), runaway.WIDTHS)
             else:
-                print_table(compare(measure(ROWS[name](setup), runs)))
+                lines = compare(measure(ROWS[name](setup), runs))
+                print_table(lines, [max(map(len, column)) for column in zip(*lines)])
         except BenchError as error:
             print(f"{name} failed: {error}", file=sys.stderr)
             status = 1

@@ -8,6 +8,7 @@ from process import BenchError, Child, run
 from row import Setup
 
 HEADING = ["Runaway", "Ends with", "Worst delay, ms", "Cause", "MiB before", "MiB after"]
+WIDTHS = [56, 9, 15, 12, 10, 9]
 TARGET_SECONDS = 0.010
 SETTLING_SECONDS = 5
 SETTLED_KIB = 4096
@@ -21,7 +22,8 @@ def _resident_when_settled(daemon: Child, before_kib: int) -> int:
 
 
 def lines(setup: Setup, part: str) -> Iterator[list[str]]:
-    """A line of the table for each entry that has `part` in its title."""
+    """The heading, and a line for each entry that has `part` in its title."""
+    yield HEADING
     program = setup.build / "bench/runaway"
     with servers.luad(setup.build) as daemon:
         entries = [line.split("\t") for line in run(program, env=daemon.client_env).splitlines()]
