@@ -9,8 +9,8 @@ python=/usr/bin/python3 # The one that Debian's Python packages are installed fo
 build_packages=(
   ca-certificates ccache cmake curl g++ ninja-build patch pkg-config
   libabsl-dev libboost-context-dev libcli11-dev libcurl4-openssl-dev libedit-dev libfmt-dev
-  libgrpc++-dev libmimalloc-dev libmsgpack-cxx-dev libprotobuf-dev libspdlog-dev libsqlite3-dev
-  libssl-dev zlib1g-dev
+  libgrpc++-dev libmimalloc-dev libmsgpack-cxx-dev libprotobuf-dev libsqlite3-dev libssl-dev
+  zlib1g-dev
   protobuf-compiler protobuf-compiler-grpc rapidjson-dev
 )
 test_packages=(libgmock-dev libgtest-dev lua5.4)

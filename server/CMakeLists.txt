@@ -1,5 +1,4 @@
 find_package(OpenSSL REQUIRED)
-find_package(spdlog REQUIRED)
 
 set(health ${CMAKE_CURRENT_BINARY_DIR}/generated/grpc/health/v1/health)
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/generated)
@@ -32,7 +31,7 @@ target_link_libraries(luad_server_parts PUBLIC luad_rpc
   PRIVATE luad_msgpack absl::inlined_vector absl::strings)
 
 add_executable(luad
-  address.cc config.cc data_dir.cc directory.cc file.cc log.cc main.cc residents.cc
+  address.cc allocator.cc config.cc data_dir.cc directory.cc file.cc log.cc main.cc residents.cc
   secret.cc settings.cc
   access/own_token.cc access/tls_files.cc access/tokens.cc
   events/event_log.cc events/follower.cc events/transcript.cc
@@ -47,7 +46,8 @@ if(NOT LUAD_SANITIZE)
   find_package(mimalloc REQUIRED)
   # First, so that its malloc is the one that every library finds.
   target_link_libraries(luad PRIVATE mimalloc)
+  set_source_files_properties(allocator.cc PROPERTIES COMPILE_DEFINITIONS LUAD_USES_MIMALLOC)
 endif()
 target_link_libraries(luad PRIVATE
   luad_server_parts luad_health_proto luad_runtime luad_http luad_storage luad_size
-  absl::flat_hash_set absl::strings absl::time CLI11::CLI11 OpenSSL::SSL spdlog::spdlog)
+  absl::flat_hash_set absl::strings absl::time CLI11::CLI11 OpenSSL::SSL)

@@ -10,6 +10,7 @@
 #include <future>
 
 #include "server/access/own_token.h"
+#include "server/allocator.h"
 #include "server/config.h"
 #include "server/data_dir.h"
 #include "server/handlers/routes.h"
@@ -67,6 +68,7 @@ absl::StatusOr<RpcOptions> PrepareToListen(const Config& config) {
 absl::StatusOr<std::unique_ptr<Runtime>> CreateRuntime(
     const Config& config, const std::shared_ptr<storage::Database>& database) {
   RuntimeOptions options = config.runtime;
+  options.release_memory = ReleaseMemory;
   auto http = HttpClient::Create(config.http);
   if (!http.ok()) return http.status();
   options.http = *std::move(http);
