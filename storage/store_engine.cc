@@ -47,7 +47,7 @@ absl::Status StoreEngine::Write(Guard& /*guard*/, PendingWrite write) {
   queued_bytes_ += Footprint(write);
   KeyState& key = keys_.Use(write.key);
   Accessor& owner = *write.owner;
-  write.blocked = key.locked() && key.holder != &owner;
+  write.blocked = key.holder != nullptr ? key.holder != &owner : key.locked();
   std::list<PendingWrite> one;
   owner.write = one.insert(one.end(), std::move(write));
   one.front().blocked ? key.blocked.splice(key.blocked.end(), one) : Stage(one);
