@@ -1,7 +1,6 @@
 #include <curl/curl.h>
 
 #include <map>
-#include <mutex>
 
 #include "luad/http.h"
 #include "runtime/http/rules.h"
@@ -14,7 +13,15 @@ class Client final : public HttpClient {
  public:
   explicit Client(HttpOptions options) : commons_(std::move(options)) {}
 
-  absl::Status Open() { return commons_.tls.Open(commons_.options.ca_file); }
+  absl::Status Open() {
+    absl::Status status = commons_.tls.Open(commons_.options.ca_file);
+    for (const HttpRule& rule : commons_.options.allow) {
+      if (!status.ok()) break;
+      const auto [engine, is_new] = engines_.try_emplace(rule.name_space, commons_);
+      if (is_new) status = engine->second.loop.Start();
+    }
+    return status;
+  }
 
   [[nodiscard]] const HttpLimits& limits() const override { return commons_.limits; }
 
@@ -25,26 +32,13 @@ class Client final : public HttpClient {
     absl::Status allowed =
         http::CheckAllowed(commons_.options.allow, given.name_space, request->origin());
     if (!allowed.ok()) return allowed;
-    const absl::StatusOr<http::Engine*> engine = EngineOf(given.name_space);
-    if (!engine.ok()) return engine.status();
-    return http::Transfer::Start(**engine, given, *std::move(request), observer);
+    http::Engine& engine = engines_.find(given.name_space)->second;
+    return http::Transfer::Start(engine, given, *std::move(request), observer);
   }
 
  private:
-  absl::StatusOr<http::Engine*> EngineOf(std::string_view name_space) {
-    const std::lock_guard lock(mutex_);
-    if (const auto found = engines_.find(name_space); found != engines_.end())
-      return &found->second;
-    const auto made = engines_.try_emplace(std::string(name_space), commons_).first;
-    absl::Status started = made->second.loop.Start();
-    if (started.ok()) return &made->second;
-    engines_.erase(made);
-    return started;
-  }
-
   http::Commons commons_;
-  std::mutex mutex_;
-  std::map<std::string, http::Engine, std::less<>> engines_;
+  std::map<std::string, http::Engine, std::less<>> engines_;  // For each that has a rule.
 };
 
 }  // namespace

@@ -42,6 +42,8 @@ class HttpWithFewFiles : public ::testing::Test {
         "prlimit",       "--nofile=256",      LuadPath(),     "--listen=" + address,
         "--data-dir",    folder.Path("data"), "--no-auth",    "--allow-http",
         quick.address(), "--allow-http",      stuck.address()};
+    // So that one namespace takes as many descriptors as all together could.
+    argv.insert(argv.end(), {"--namespace-share", "100"});
     argv.insert(argv.end(), flags.begin(), flags.end());
     Process daemon(argv);
     daemon.WaitForErr("listening on ");

@@ -118,8 +118,8 @@ class HttpTransfer {
 // Thread-safe. Every request must be done or cancelled before it is destroyed.
 class HttpClient {
  public:
-  // Fails if `ca_file` cannot be read. A namespace's first request starts a thread for it, which
-  // takes no signals.
+  // Starts a thread, which takes no signals, for each namespace that has a rule. Fails if it
+  // cannot, or if `ca_file` cannot be read.
   static absl::StatusOr<std::shared_ptr<HttpClient>> Create(HttpOptions options);
 
   virtual ~HttpClient() = default;
