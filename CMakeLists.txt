@@ -23,6 +23,12 @@ if(LUAD_SANITIZE)
   add_compile_options(-fsanitize=${LUAD_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${LUAD_SANITIZE})
 endif()
+if(LUAD_SANITIZE MATCHES address)
+  # An index past the end of a view often lands in valid memory, where only this notices it.
+  add_compile_definitions($<$<COMPILE_LANGUAGE:CXX>:_GLIBCXX_ASSERTIONS>)
+  # As shared libraries, GCC's two runtimes get in each other's way, and UBSan ignores log_path.
+  add_link_options("$<$<LINK_LANG_AND_ID:CXX,GNU>:-static-libasan;-static-libubsan>")
+endif()
 
 # What all of the project's own code is compiled with. Headers are included by their path from here.
 add_library(luad_options INTERFACE)

@@ -59,7 +59,7 @@ target_compile_definitions(luad_lua
   PUBLIC "LUA_USER_H=\"runtime/patch/hooks.h\""
   PRIVATE LUA_USE_POSIX LUA_COMPAT_5_3)
 if(LUAD_SANITIZE MATCHES address)
-  target_compile_definitions(luad_lua PRIVATE LUAI_ASSERT)
+  target_compile_definitions(luad_lua PRIVATE LUAI_ASSERT LUA_USE_APICHECK)
   target_compile_options(luad_lua PRIVATE -UNDEBUG)
 endif()
 target_link_libraries(luad_lua PUBLIC luad_lua_headers m)

@@ -5,6 +5,7 @@
 build=$root/build
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/luad
 python=/usr/bin/python3 # The one that Debian's Python packages are installed for.
+ctest_flags=(--parallel "$(nproc)" --output-on-failure --no-tests=error)
 
 build_packages=(
   ca-certificates ccache cmake curl g++ ninja-build patch pkg-config
@@ -14,6 +15,7 @@ build_packages=(
   protobuf-compiler protobuf-compiler-grpc rapidjson-dev
 )
 test_packages=(libgmock-dev libgtest-dev lua5.4)
+fuzz_packages=(clang-19 libclang-rt-19-dev llvm-19) # The last has the symbolizer.
 # None of these leaves a server running. redis-server would, but its program is in redis-tools;
 # tarantool comes with no instance enabled.
 bench_packages=(lua5.4 nghttp2-client python3 redis-tools tarantool)
@@ -71,6 +73,11 @@ use_tool() {
       "(https://mamba.readthedocs.io), with which ./dev fetches it from conda-forge"
     return 1
   fi
+}
+
+install_for_tests() {
+  install_packages "${build_packages[@]}" "${test_packages[@]}"
+  use_tool grpcurl || say "going on without grpcurl"
 }
 
 # Two commands at once take turns in the build folder.

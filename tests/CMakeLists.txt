@@ -1,8 +1,26 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+# `./dev sanitize thread` builds this and runs the tests whose label starts with "runtime/". A program
+# is among them if it runs the runtime in its own process, by naming luad_test_harness or luad_embed
+# among its LIBRARIES, and does not depend on luad. ThreadSanitizer cannot see the synchronisation
+# inside the system's gRPC, so keep tests that start the daemon in a program of their own.
+add_custom_target(runtime_test_programs)
+
+function(luad_discover_tests name)
+  get_target_property(libraries ${name} LINK_LIBRARIES)
+  get_target_property(dependencies ${name} MANUALLY_ADDED_DEPENDENCIES)
+  set(label ${name})
+  if(libraries MATCHES "luad_test_harness|luad_embed" AND NOT "luad" IN_LIST dependencies)
+    set(label runtime/${name})
+    add_dependencies(runtime_test_programs ${name})
+  endif()
+  gtest_discover_tests(${name}
+    DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 120 PROPERTIES TIMEOUT 120 LABELS ${label})
+endfunction()
+
 # luad_test(NAME SOURCES file... LIBRARIES target...) defines one GoogleTest program, whose tests have
-# its name as their label.
+# its name in their label.
 function(luad_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;LIBRARIES")
   add_executable(${name} ${test_SOURCES})
@@ -11,7 +29,8 @@ function(luad_test name)
   target_compile_definitions(${name} PRIVATE LUAD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   # Optimising test code takes longer than it saves.
   target_compile_options(${name} PRIVATE -O0)
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120 LABELS ${name})
+  # At the end of the caller's folder, when its dependencies are known.
+  cmake_language(EVAL CODE "cmake_language(DEFER CALL luad_discover_tests ${name})")
 endfunction()
 
 add_subdirectory(codec)
