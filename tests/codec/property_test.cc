@@ -1,59 +1,17 @@
 #include <gtest/gtest.h>
 
-#include <string_view>
+#include <string>
 
 #include "tests/codec/vm.h"
 
 namespace luad::test {
 namespace {
 
-// value(depth, for_json) is a random value that comes back equal: its arrays have no holes.
-constexpr std::string_view kGenerator = R"lua(
-  math.randomseed(20)
-  local random = math.random
-  local pieces = {"a", "bc", " ", "\"", "\\", "\n", "\0", "\x1f", "\x7f", "/", "é", "語", "😀",
-                  "longer words"}
-
-  local function text(for_json)
-    local parts = {}
-    for i = 1, random(0, random(20) == 1 and 200 or 6) do parts[i] = pieces[random(#pieces)] end
-    if not for_json and random(4) == 1 then parts[#parts + 1] = string.char(random(128, 255)) end
-    return table.concat(parts)
-  end
-
-  local function scalar(for_json)
-    local kind = random(7)
-    if kind == 1 then return random(2) == 1 end
-    if kind == 2 then return random(0) // (1 << random(0, 62)) end
-    if kind == 3 then return random(-1000, 1000) / 8 end
-    if kind > 4 then return text(for_json) end
-    local float = string.unpack("d", string.pack("j", random(0)))
-    return math.abs(float) < math.huge and float or -0.0
-  end
-
-  function value(depth, for_json)
-    local kind = depth > 0 and random(5) or 5
-    if kind == 5 then return random(10) == 1 and json.null or scalar(for_json) end
-    local t = kind == 1 and json.object() or {}
-    for i = 1, random(0, depth == 1 and random(10) == 1 and 100 or 5) do
-      local key = i
-      if kind <= 2 then
-        if for_json then key = text(true) else key = scalar() end
-      end
-      t[key] = value(depth - 1, for_json)
-    end
-    return kind == 2 and json.object(t) or t
-  end
-
-  function damage(bytes)
-    local at = random(#bytes)
-    return bytes:sub(1, at - 1) .. string.char(random(0, 255)) .. bytes:sub(at + random(0, 1))
-  end
-)lua";
-
 class Property : public testing::Test {
  protected:
-  void SetUp() override { ASSERT_EQ(vm_.Run(kGenerator), ""); }
+  void SetUp() override {
+    ASSERT_EQ(vm_.Run("math.randomseed(20) value, damage = generator.value, generator.damage"), "");
+  }
 
   // Runs `body` many times; it fails by raising.
   void Check(int runs, const std::string& body) {

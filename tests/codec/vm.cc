@@ -1,10 +1,9 @@
 #include "tests/codec/vm.h"
 
-#include <gtest/gtest.h>
-
 #include <cstdlib>
 #include <memory>
 #include <new>
+#include <stdexcept>
 #include <utility>
 
 #include "luad/packed.h"
@@ -32,11 +31,8 @@ constexpr std::string_view kPrelude = R"lua(
     return (s:gsub(".", function(c) return ("%02x"):format(c:byte()) end))
   end
 
-  function nest(depth, key)
-    local t = {}
-    for _ = 2, depth do t = {[key or 1] = t} end
-    return t
-  end
+  generator = dofile(folder .. "/generator.lua")
+  nest = generator.nest
 )lua";
 
 // Pushes a userdata that owns a new T.
@@ -101,7 +97,7 @@ int PackToString(lua_State* L) {
   const int top = lua_gettop(L);
   const bool ok = kList ? PackList(L, 2, "result", LimitsOf(L), value)
                         : Pack(L, 2, "value", LimitsOf(L), value);
-  EXPECT_EQ(lua_gettop(L), ok ? top : top + 1);
+  if (lua_gettop(L) != (ok ? top : top + 1)) return luaL_error(L, "packing left the stack uneven");
   if (!ok) return lua_error(L);
   lua_pushlstring(L, value.packed.data(), value.packed.size());
   return 1;
@@ -136,7 +132,8 @@ Vm::Vm(ValueLimits limits) : limits_(limits), L_(lua_newstate(Allocate, this)) {
   luad_control(L_) = &control_;
   luaL_openlibs(L_);
   OpenCodec();
-  EXPECT_EQ(Run(kPrelude), "");
+  Set("folder", LUAD_SOURCE_DIR "/tests/codec");
+  if (const std::string error = Run(kPrelude); !error.empty()) throw std::runtime_error(error);
 }
 
 Vm::~Vm() { lua_close(L_); }
@@ -178,6 +175,11 @@ std::string Vm::Run(std::string_view source) {
 
 std::string Vm::Eval(std::string_view expression) {
   return Run("return " + std::string(expression));
+}
+
+void Vm::Set(const char* global, std::string_view bytes) {
+  lua_pushlstring(L_, bytes.data(), bytes.size());
+  lua_setglobal(L_, global);
 }
 
 void Vm::OnPoll(std::function<void(lua_State*)> handler) {

@@ -22,6 +22,7 @@ namespace luad::test {
 //   channel(n), channel_number(c)    A stand-in for a channel.
 //   same(a, b)                       Deep equality that tells 1 from 1.0, and 0.0 from -0.0.
 //   hex(s), nest(depth)              The bytes of `s`; tables inside each other.
+//   generator                        The module in generator.lua.
 class Vm {
  public:
   explicit Vm(ValueLimits limits = {});
@@ -32,6 +33,8 @@ class Vm {
   // The results of a chunk, joined by ", ", or else its error without a position.
   std::string Run(std::string_view source);
   std::string Eval(std::string_view expression);
+
+  void Set(const char* global, std::string_view bytes);
 
   // Has every poll call `handler`, which may raise. An empty one ends that.
   void OnPoll(std::function<void(lua_State*)> handler);
