@@ -9,6 +9,7 @@
 #include <limits>
 #include <msgpack/null_visitor.hpp>
 #include <msgpack/unpack.hpp>
+#include <span>
 #include <utility>
 #include <variant>
 
@@ -130,8 +131,10 @@ class Writer : public msgpack::null_visitor {
       if (entry != first) out_ += separator();
       out_.append(unsorted_, entry->start - map.start, entry->size);
     }
+    const bool needs_mark = !json_ && ReadsAsArray({first, entries_.end()});
+    if (needs_mark) out_.insert(map.start - 1, "json.object(");
     entries_.erase(first, entries_.end());
-    return Scalar(false, "}");
+    return Scalar(false, needs_mark ? "})" : "}");
   }
 
  private:
@@ -145,6 +148,14 @@ class Writer : public msgpack::null_visitor {
     size_t start;  // In out_.
     size_t size;
   };
+
+  // The rule of docs/values.md: only positive integers, which fill at least half the slots.
+  static bool ReadsAsArray(std::span<const Entry> entries) {
+    return !entries.empty() && std::ranges::all_of(entries, [&](const Entry& entry) {
+      const auto* key = std::get_if<long double>(&entry.key);
+      return key != nullptr && *key >= 1 && *key <= 2 * entries.size() && *key == std::floor(*key);
+    });
+  }
 
   [[nodiscard]] std::string_view separator() const { return json_ ? "," : ", "; }
 

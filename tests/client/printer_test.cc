@@ -100,7 +100,7 @@ TEST_F(PrinterTest, JsonLinesLoseNothing) {
 {"type":"output","text":"a�\n","text_base64":"Yf8K"}
 {"type":"log","level":"warn","text":"b"}
 {"type":"progress","done":0.5,"total":2}
-{"type":"emitted","lua":"{[1] = 2}"}
+{"type":"emitted","lua":"json.object({[1] = 2})"}
 {"type":"error","kind":"cpu","message":"m","traceback":"t","value":[]}
 {"type":"finished","ok":false,"cpu_seconds":0.0015,"elapsed_seconds":2,"peak_memory_bytes":9}
 )");
