@@ -115,7 +115,11 @@ void Instance::NoteWhereStopped(lua_State* L) {
 void Instance::OnUnjoinedError(const Task& task, Failure failure) {
   if (task.is_main()) return Fail(std::move(failure));
   Errand* errand = task.errand();
-  if (errand != nullptr && errand->IsFirst(task)) return errand->NoteFailure(std::move(failure));
+  if (errand != nullptr && errand->IsFirst(task)) {
+    // Once the script has failed, that is the reason, and not that a task was cancelled for it.
+    if (!script_->failed()) errand->NoteFailure(std::move(failure));
+    return;
+  }
   Charge(unjoined_.Add(task.id(), TaskName(task), std::move(failure)));
   if (!unjoined_timer_.armed()) vm_.timers().Arm(unjoined_timer_, Now() + kUnjoinedDelay);
   errand != nullptr ? errand->NoteUnjoined(task.id()) : SettleUnjoined(task.id(), task.orphaned_);
