@@ -30,6 +30,11 @@ class Heap {
   void SetVeto(std::function<bool()> veto) { veto_ = std::move(veto); }
 
   Account& vm_account() { return vm_owner_; }
+  // Makes the counts of the VM's own blocks and of the orphans exact.
+  void Settle() {
+    vm_owner_.Settle();
+    orphans_.Settle();
+  }
 
   // A lua_Alloc whose user data is the heap.
   static void* Allocate(void* heap, void* block, size_t old_size, size_t new_size);

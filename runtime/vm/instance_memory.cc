@@ -122,7 +122,7 @@ void Instance::PayCollection(lua_State* scheduler) {
   if (!vm_.CollectUntil(collection.until_cycle, slice_end())) return;
   collection_.reset();
   memory_->Settle();
-  vm_.heap().vm_account().Settle();
+  vm_.heap().Settle();
   if (awaits_verdict_) script_->CollectionDone(*this);
 }
 
