@@ -96,14 +96,14 @@ TEST_F(PrinterTest, JsonLinesLoseNothing) {
         R"(emitted { packed_value: "\201\001\002" })",
         R"(finished { error { kind: "cpu" message: "m" traceback: "t" packed_value: "\220" }
                       usage { cpu { nanos: 1500000 } elapsed { seconds: 2 } peak_memory: 9 } })"});
-  EXPECT_EQ(Out(), R"({"type":"started","id":"s1"}
+  EXPECT_EQ(Out(), R"json({"type":"started","id":"s1"}
 {"type":"output","text":"a�\n","text_base64":"Yf8K"}
 {"type":"log","level":"warn","text":"b"}
 {"type":"progress","done":0.5,"total":2}
 {"type":"emitted","lua":"json.object({[1] = 2})"}
 {"type":"error","kind":"cpu","message":"m","traceback":"t","value":[]}
 {"type":"finished","ok":false,"cpu_seconds":0.0015,"elapsed_seconds":2,"peak_memory_bytes":9}
-)");
+)json");
   EXPECT_EQ(Err(), "");
 }
 
