@@ -43,7 +43,8 @@ int StartProtectedCall(lua_State* L) {
 const char* PushShownName(lua_State* L, std::string_view name) {
   constexpr size_t kShownBytes = 2 * size_t{LUA_IDSIZE};
   if (name.size() <= kShownBytes || !name.starts_with('@')) {
-    return lua_pushlstring(L, name.data(), std::min(name.size(), kShownBytes));
+    name = name.substr(0, kShownBytes);
+    return lua_pushlstring(L, name.data(), name.size());
   }
   return lua_pushfstring(L, "@%s", &name[name.size() - kShownBytes]);
 }

@@ -1,7 +1,5 @@
 /* What the hunks of lua.patch share, and the host has no use for. lprefix.h includes this. */
 
-#pragma once
-
 #include <stddef.h>
 #include <stdint.h>
 
