@@ -14,7 +14,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "luad/store.h"
 #include "runtime/core/list.h"
-#include "runtime/store/turns.h"
+#include "runtime/core/turns.h"
 #include "storage/store_queue.h"
 
 namespace luad::storage {

@@ -10,7 +10,7 @@
 #include "absl/status/status.h"
 #include "runtime/core/mailbox.h"
 #include "runtime/core/timer.h"
-#include "runtime/store/turns.h"
+#include "runtime/core/turns.h"
 
 namespace luad::http {
 

@@ -135,6 +135,7 @@ int StoreUpdate(lua_State* L) {
   const std::string_view key = CheckString(L, kKey);
   luaL_checktype(L, kFunction, LUA_TFUNCTION);
   OptTtl(L, kTtl);
+  Instance::Current(L).HeedPause(L);
   StoreWait::Begin<UpdateWait>(L, key);
   CallAttempt(L);
   return AfterAttempt(L, LUA_OK, 0);

@@ -240,6 +240,14 @@ void Instance::RemoveTask(Task& task) {
 
 // Even if output has been resumed already: the observer may have stopped the script before that.
 void Instance::AwaitOutput(lua_State* L) {
+  // Other scripts may be waiting for the key. The next update starts with the pause instead.
+  if (task_->in_update) {
+    constexpr size_t kMostUnreadBytes = 2 * kMiB;  // Each event comes here twice.
+    constexpr size_t kEventBytes = 64;
+    unread_bytes_ += scratch_.packed.size() + kEventBytes;
+    if (unread_bytes_ <= kMostUnreadBytes) return;
+    luaL_error(L, "the function given to store.update cannot wait for its output to be read");
+  }
   paused_ = script_->MustPause(*this);
   do {
     SetAside(L);

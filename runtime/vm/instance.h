@@ -189,10 +189,12 @@ class Instance final : public ListItem<>,
 
   // Sets the instance aside if the script's output is paused. Can raise.
   void HeedPause(lua_State* L) {
+    if (!task_->in_update) unread_bytes_ = 0;
     if (!aborting_ && script_->MustPause(*this)) AwaitOutput(L);
   }
 
-  // Hands `event` the observer, and sets the instance aside while that asks for it. Can raise.
+  // Hands `event` the observer, and sets the instance aside while that asks for it. The event's
+  // bytes are in scratch(). Can raise.
   template <typename Event>
   void Tell(lua_State* L, const Event& event) {
     HeedPause(L);
@@ -357,6 +359,7 @@ class Instance final : public ListItem<>,
   size_t hopes_ = 0;
   size_t outside_bytes_ = 0;
   size_t cleanup_errors_ = 0;
+  size_t unread_bytes_ = 0;  // Written inside store.update while the output was paused.
 
   Task* task_ = nullptr;
   Stack* stack_ = nullptr;

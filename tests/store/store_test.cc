@@ -389,5 +389,20 @@ TEST_F(StoreTest, FetchedValuesCountOnce) {
             "");
 }
 
+TEST_F(StoreTest, AClientThatStopsReadingDoesNotHoldAKey) {
+  ScriptSpec spec;
+  spec.source = R"(
+    store.update("k", function() print("first") print("second") return 1 end)
+    store.update("k", function(n) return n + 10 end))";
+  const auto stalled = Start(spec, Flow::kPause);
+  ASSERT_TRUE(stalled->WaitForOutput("second"));
+  EXPECT_EQ(Transcript("print(store.update('k', function(n) return n + 1 end))"), "2\n");
+
+  spec.source = "store.update('k', function() while true do print(('x'):rep(999)) end end)";
+  const auto flooding = Start(spec, Flow::kPause);
+  EXPECT_THAT(flooding->message(), HasSubstr("cannot wait for its output to be read"));
+  EXPECT_LT(flooding->output().size(), 2 * kMiB);
+}
+
 }  // namespace
 }  // namespace luad::testing
