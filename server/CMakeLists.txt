@@ -18,12 +18,19 @@ target_link_libraries(luad_gate
   PUBLIC luad_options luad_limits absl::flat_hash_map absl::statusor
   PRIVATE absl::strings fmt::fmt OpenSSL::Crypto)
 
+# What both the daemon and its RPC layer need of the system.
+add_library(luad_system STATIC address.cc log.cc)
+target_link_libraries(luad_system
+  PUBLIC luad_options luad_limits
+  PRIVATE luad_runtime luad_utf8 absl::strings absl::time fmt::fmt gRPC::grpc++ protobuf::libprotobuf)
+
 # The layer between gRPC and handlers: the only part that compiles against gRPC.
-add_library(luad_rpc STATIC rpc/handler.cc rpc/server.cc)
+add_library(luad_rpc STATIC
+  rpc/connections.cc rpc/handler.cc rpc/listener.cc rpc/load.cc rpc/server.cc)
 target_link_libraries(luad_rpc
-  PUBLIC luad_gate luad_utf8 absl::statusor fmt::fmt luad_proto
-  PRIVATE gRPC::grpc++ gRPC::grpc++_reflection absl::flat_hash_set absl::strings
-          absl::synchronization)
+  PUBLIC luad_gate luad_system luad_utf8 absl::statusor fmt::fmt luad_proto
+  PRIVATE gRPC::grpc++ gRPC::grpc++_reflection absl::flat_hash_set absl::node_hash_map
+          absl::strings absl::synchronization)
 
 # What needs no runtime, apart so that tests can link it.
 add_library(luad_server_parts STATIC events/backlog.cc machine.cc plain.cc)
@@ -31,7 +38,7 @@ target_link_libraries(luad_server_parts PUBLIC luad_rpc
   PRIVATE luad_msgpack absl::inlined_vector absl::strings)
 
 add_executable(luad
-  address.cc allocator.cc config.cc data_dir.cc directory.cc file.cc log.cc main.cc residents.cc
+  allocator.cc config.cc data_dir.cc directory.cc file.cc janitor.cc main.cc residents.cc
   secret.cc settings.cc
   access/own_token.cc access/tls_files.cc access/tokens.cc
   events/event_log.cc events/follower.cc events/transcript.cc

@@ -10,9 +10,13 @@
 #include <filesystem>
 
 #include "absl/strings/numbers.h"
-#include "server/file.h"
 
 namespace luad::server {
+namespace {
+
+constexpr int kSocketType = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC;
+
+}  // namespace
 
 absl::StatusOr<Address> Address::Parse(const std::string& text) {
   constexpr std::string_view kUnix = "unix:";
@@ -76,37 +80,54 @@ std::string Address::ToString() const {
 }
 
 std::string Address::ToDial() const {
-  // gRPC takes either wildcard to mean both IPv4 and IPv6.
+  // Either wildcard takes IPv4.
   const bool wildcard = place_ == "0.0.0.0" || place_ == "[::]";
   return wildcard ? fmt::format("127.0.0.1:{}", port_) : ToString();
 }
 
-absl::Status Address::CheckFree() const {
+absl::StatusOr<File> Address::Listen() {
   const std::string what = "cannot listen on " + ToString();
-  absl::Status taken =
-      absl::FailedPreconditionError(what + ": it is in use; is another luad running?");
-  const auto* target = reinterpret_cast<const sockaddr*>(&socket_);
-  const File probe(socket(socket_.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  if (!probe.ok()) return SystemError(what);
-
+  std::error_code ignored;
   if (is_unix()) {
-    std::error_code ignored;
     const auto file = std::filesystem::symlink_status(place_, ignored);
-    if (is_socket(file)) {
-      if (connect(probe.get(), target, socket_size_) == 0 || errno == EAGAIN) return taken;
-      // Nobody listens, so a daemon that was killed has left it.
-      return errno == ECONNREFUSED ? absl::OkStatus() : SystemError(what);
+    if (exists(file) && !is_socket(file)) {
+      return absl::FailedPreconditionError(what + ": a file is in the way");
     }
-    if (exists(file)) return absl::FailedPreconditionError(what + ": a file is in the way");
-    const std::filesystem::path folder = std::filesystem::path(place_).parent_path();
-    return access(folder.c_str(), W_OK) == 0 ? absl::OkStatus() : SystemError(what);
   }
+  File door(socket(socket_.ss_family, kSocketType, 0));
+  if (!door.ok() || !Bind(door) || listen(door.get(), SOMAXCONN) != 0) {
+    if (errno != EADDRINUSE) return SystemError(what);
+    return absl::FailedPreconditionError(what + ": it is in use; is another luad running?");
+  }
+  if (is_unix()) return door;
+  if (getsockname(door.get(), reinterpret_cast<sockaddr*>(&socket_), &socket_size_) != 0) {
+    return SystemError(what);
+  }
+  port_ = ntohs(socket_.ss_family == AF_INET ? reinterpret_cast<sockaddr_in&>(socket_).sin_port
+                                             : reinterpret_cast<sockaddr_in6&>(socket_).sin6_port);
+  return door;
+}
 
-  // As gRPC will, so that the last daemon's closing connections are not in the way.
+void Address::RemoveFile() const {
+  if (is_unix()) unlink(place_.c_str());
+}
+
+bool Address::Bind(const File& door) const {
+  const auto* target = reinterpret_cast<const sockaddr*>(&socket_);
   const int on = 1;
-  setsockopt(probe.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-  if (bind(probe.get(), target, socket_size_) == 0) return absl::OkStatus();
-  return errno == EADDRINUSE ? taken : SystemError(what);
+  const int off = 0;
+  if (is_unix()) {
+    // If nobody listens, a daemon that was killed has left it.
+    const File probe(socket(AF_UNIX, kSocketType, 0));
+    if (connect(probe.get(), target, socket_size_) != 0 && errno == ECONNREFUSED) RemoveFile();
+  } else {
+    // So that the last daemon's closing connections are not in the way.
+    setsockopt(door.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+  }
+  if (socket_.ss_family == AF_INET6) {
+    setsockopt(door.get(), IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
+  }
+  return bind(door.get(), target, socket_size_) == 0;
 }
 
 }  // namespace luad::server

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "server/file.h"
 
 namespace luad::server {
 
@@ -22,19 +23,21 @@ class Address {
 
   [[nodiscard]] bool is_unix() const { return socket_.ss_family == AF_UNIX; }
 
-  // Has no effect on a unix socket.
-  void set_port(int port) { port_ = port; }
-
   // With an absolute path, or a numeric host.
   [[nodiscard]] std::string ToString() const;
   // The same as a client on this machine would dial it: loopback in place of a wildcard.
   [[nodiscard]] std::string ToDial() const;
 
-  // Says why listening here would fail, or would take a live socket from its server.
-  [[nodiscard]] absl::Status CheckFree() const;
+  // Gives a listening socket that does not block, and takes on its real port. It replaces a socket
+  // file only if nobody listens there.
+  absl::StatusOr<File> Listen();
+  // Removes the file that Listen has made, if any.
+  void RemoveFile() const;
 
  private:
   static absl::StatusOr<Address> ParseUnix(const std::string& path);
+  // Binds, or gives the reason in errno.
+  [[nodiscard]] bool Bind(const File& door) const;
 
   sockaddr_storage socket_ = {};
   socklen_t socket_size_ = 0;

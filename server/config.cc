@@ -206,6 +206,18 @@ SettingGroup SharedSettings(RuntimeLimits& runtime, RpcLimits& rpc) {
           }};
 }
 
+SettingGroup LoadSettings(LoadLimits& load) {
+  return {"Clients",
+          {
+              Count("max-connections", load.connections,
+                    "Connections; the default is lowered to fit ulimit -Hn"),
+              Time("handshake-timeout", load.handshake_timeout, "For a new connection"),
+              Time("idle-timeout", load.idle_timeout, "For a TCP connection without an RPC"),
+              Count("max-rpcs", load.rpcs, "Open RPCs"),
+              Size("rpc-memory", load.rpc_bytes, "Their requests and unsent replies"),
+          }};
+}
+
 SettingGroup KeepSettings(KeepLimits& keep, RuntimeLimits& runtime) {
   return {"Jobs and services",
           {
@@ -275,6 +287,7 @@ absl::Status SettleLimits(const std::set<std::string>& given, Config& config) {
   ScriptLimits& defaults = rpc.defaults;
   ScriptLimits& ceilings = rpc.ceilings;
   config.store.namespace_share = config.runtime.limits.namespace_share;
+  config.load.namespace_share = config.runtime.limits.namespace_share;
   config.http.limits.namespace_share = config.runtime.limits.namespace_share;
   if (!given.contains("max-memory")) ceilings.memory_bytes = config.runtime.limits.memory_bytes;
   if (!given.contains("default-eval-timeout")) {
@@ -292,6 +305,11 @@ absl::Status SettleLimits(const std::set<std::string>& given, Config& config) {
   fit("default-timeout", defaults.timeout, "max-timeout", ceilings.timeout);
   fit("default-eval-timeout", rpc.default_eval_timeout, "max-timeout", ceilings.timeout);
   fit("default-load-timeout", rpc.default_load_timeout, "max-timeout", ceilings.timeout);
+
+  // A namespace that is alone can then always send the largest request.
+  if (!given.contains("rpc-memory")) {
+    config.load.rpc_bytes = std::max(config.load.rpc_bytes, 8 * rpc.message_bytes);
+  }
 
   const size_t largest_reply =
       config.runtime.limits.value.bytes + kOutputGrowth * rpc.output_bytes + kReplyOverheadBytes;
@@ -340,6 +358,24 @@ absl::Status SettleHttpSockets(const std::set<std::string>& given, size_t open_f
     }
   }
   http.kept_connections = sockets - http.requests;
+  return absl::OkStatus();
+}
+
+absl::Status SettleConnections(const std::set<std::string>& given, size_t open_files,
+                               Config& config) {
+  // The database, modules, pollers and name lookups.
+  const size_t own_files = std::min<size_t>(128, open_files / 4);
+  const HttpLimits& http = config.http.limits;
+  const size_t room =
+      open_files - std::min(open_files - 1, own_files + http.requests + http.kept_connections);
+  size_t& connections = config.load.connections;
+  if (connections > room && given.contains("max-connections")) {
+    return Invalid(fmt::format(
+        "--max-connections ({}) is above the {} that the hard limit of {} open files leaves; ask "
+        "for fewer, or raise that limit (ulimit -Hn, or LimitNOFILE under systemd)",
+        connections, room, open_files));
+  }
+  connections = std::min(connections, room);
   return absl::OkStatus();
 }
 
@@ -397,8 +433,8 @@ absl::StatusOr<Config> LoadConfig(int argc, const char* const* argv) {
   const absl::StatusOr<SettingsResult> read =
       ApplySettings({DaemonSettings(config), AccessSettings(config), ScriptSettings(config.limits),
                      SharedSettings(config.runtime.limits, config.limits),
-                     KeepSettings(config.keep, config.runtime.limits), StoreSettings(config.store),
-                     HttpSettings(config.http)},
+                     LoadSettings(config.load), KeepSettings(config.keep, config.runtime.limits),
+                     StoreSettings(config.store), HttpSettings(config.http)},
                     argc, argv);
   if (!read.ok()) return read.status();
   config.text_to_print = read->text_to_print;
@@ -412,6 +448,7 @@ absl::StatusOr<Config> LoadConfig(int argc, const char* const* argv) {
   }
   absl::Status status = SettleLimits(read->given, config);
   status.Update(SettleHttpSockets(read->given, machine.open_files, config.http.limits));
+  status.Update(SettleConnections(read->given, machine.open_files, config));
   status.Update(CheckTlsFlags(config.tls));
   status.Update(SettleAddresses(config));
   status.Update(SettleDataDir(config.data_dir));

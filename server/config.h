@@ -28,6 +28,7 @@ struct Config {
   LogLevel log_level = LogLevel::kInfo;
   RuntimeOptions runtime;
   RpcLimits limits;
+  LoadLimits load;
   KeepLimits keep;
   storage::StoreLimits store;
   HttpOptions http;

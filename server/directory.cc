@@ -40,6 +40,7 @@ void Directory::List(const std::string& name_space, const Place& place, size_t c
   if (!all) return done(MakePage(std::move(live), count));
   // A job that ends meanwhile is seen twice, and never not at all.
   keeper_.Read<Page>(
+      name_space,
       [=, live = std::move(live)](storage::Connection& db) mutable {
         auto scripts = tables::ListFinishedJobs(db, name_space, place, count + 1);
         const auto finished = static_cast<ptrdiff_t>(scripts.size());
@@ -79,10 +80,19 @@ void Directory::Inspect(const Key& key, Done<Inspected> done) {
   std::optional<ScriptStatus> status = script.ok() ? (*script)->Status() : std::nullopt;
   if (!status) return RefuseInspect(key, script.status(), std::move(done));
 
+  // A script cannot be told that its client has left, so the limit on RPCs does not bound these.
+  if (inspections_.Of(key.name_space) >= kInspections) {
+    return done(absl::ResourceExhaustedError(
+        fmt::format("the limit of {} Inspects at once in a namespace is reached", kInspections)));
+  }
+  inspections_.Add(key.name_space);
+
   std::optional<ScriptInfo> info = jobs_.InfoOf(key);
   if (!info) info = Describe(**script, *std::move(status));
-  (*script)->Inspect([info = *std::move(info), draining = services_.DrainingOf(key),
+  (*script)->Inspect([this, name_space = key.name_space, info = *std::move(info),
+                      draining = services_.DrainingOf(key),
                       done = std::move(done)](Inspection tasks) {
+    keeper_.Post([this, name_space] { inspections_.Remove(name_space); });
     done(Inspected{info, std::move(tasks), draining});
   });
 }

@@ -55,6 +55,7 @@ class Directory {
   Jobs& jobs_;
   Services& services_;
   std::set<std::string> repls_;
+  Tally inspections_;
 };
 
 }  // namespace luad::server

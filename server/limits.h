@@ -25,6 +25,18 @@ struct RpcLimits {
   size_t output_bytes = 1 * kMiB;
 };
 
+// What clients may have open together.
+struct LoadLimits {
+  size_t connections = 10'000;
+  // Until a new connection has said that it speaks HTTP/2, and while one has no call.
+  Duration handshake_timeout = std::chrono::seconds(10);
+  Duration idle_timeout = std::chrono::minutes(5);
+  size_t rpcs = 50'000;
+  // Their requests, and what waits to be sent to them.
+  size_t rpc_bytes = 1 * kGiB;
+  NamespaceShare namespace_share = {};
+};
+
 // For defaults, and for a stored script: the ceilings may have been lowered since it was accepted.
 inline void LowerTo(const ScriptLimits& ceilings, ScriptLimits& limits) {
   limits.cpu = std::min(limits.cpu, ceilings.cpu);
@@ -61,6 +73,28 @@ inline constexpr size_t kInlineBytes = 16 * kKiB;
 // The largest that is converted on the network thread, where other calls wait meanwhile.
 inline constexpr size_t kNetworkInlineBytes = kBatchBytes / kOutputGrowth;
 
+// The same for a request, or a packed value, that is only parsed, checked or copied.
+inline constexpr size_t kNetworkCopyBytes = 256 * kKiB;
+// They take what is larger. This many namespaces can do so at once.
+inline constexpr int kSideThreads = 4;
+
+// A call that holds no more than this is never refused for its bytes.
+inline constexpr size_t kSmallRpcBytes = 16 * kKiB;
+// How often requests that are still arriving are weighed.
+inline constexpr Duration kUploadTick = std::chrono::milliseconds(20);
+// The Inspects of one namespace that wait for their scripts.
+inline constexpr size_t kInspections = 64;
+
+// What clients without a token may have together: open health calls, of which the oldest gives way,
+// threads for reflection, which takes one a call, and bytes sent on open connections.
+inline constexpr size_t kStrangerRpcs = 1024;
+inline constexpr int kReflectionThreads = 32;
+inline constexpr size_t kStrangerBytes = 64 * kMiB;
+
+// A client that does not answer a ping in time is taken to have gone.
+inline constexpr std::chrono::seconds kPingInterval(60);
+inline constexpr std::chrono::seconds kPingTimeout(20);
+
 // One CallStream reads no more while it has this many calls or bytes of arguments in flight, or
 // this many bytes of answers unsent.
 inline constexpr size_t kStreamCalls = 8192;
@@ -85,8 +119,9 @@ inline constexpr Duration kLongestRetryDelay = std::chrono::seconds(8);
 // A job's ending is its results or error, and its last events. One this small may use the disk's
 // reserve.
 inline constexpr size_t kSmallEndingBytes = 4 * kKiB;
-// What the larger endings that the disk has refused may hold together. Others are made small.
-inline constexpr size_t kRefusedEndingsBytes = 64 * kMiB;
+// What the larger endings that the disk has refused may hold together, shared between
+// namespaces. Others are made small.
+inline constexpr size_t kRefusedEndingsBytes = 72 * kMiB;
 
 // How long a stopping daemon waits for clients to take their last replies, and how long it may take
 // in all, the scripts' kGrace included.

@@ -245,4 +245,10 @@ void Log(LogLevel level, std::string_view text, const char* file, int line) {
   if (main_thread) writer.Drain();
 }
 
+void Audit(std::string_view text, const char* file, int line) {
+  if (LogLevel::kInfo < least_level) return;
+  Writer::Get().Add(FormatLine(LogLevel::kInfo, Abridge(text, kLineBytes)), {file, line},
+                    /*limited=*/false);
+}
+
 }  // namespace luad::server

@@ -19,4 +19,7 @@ void SetLogLevel(LogLevel level);
 void Log(LogLevel level, std::string_view text, const char* file = __builtin_FILE(),
          int line = __builtin_LINE());
 
+// As Log at kInfo, but without an allowance, for the record of who has changed what.
+void Audit(std::string_view text, const char* file = __builtin_FILE(), int line = __builtin_LINE());
+
 }  // namespace luad::server

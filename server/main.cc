@@ -14,6 +14,7 @@
 #include "server/config.h"
 #include "server/data_dir.h"
 #include "server/handlers/routes.h"
+#include "server/janitor.h"
 #include "server/log.h"
 #include "server/residents.h"
 #include "server/rpc/server.h"
@@ -52,23 +53,13 @@ absl::StatusOr<std::optional<std::string>> OwnToken(const Config& config, const 
   return std::optional(*stored);
 }
 
-// Finds what would keep the daemon from listening, and names it better than gRPC would.
-absl::StatusOr<RpcOptions> PrepareToListen(const Config& config) {
-  RpcOptions options = {.tls = config.tls, .message_bytes = config.limits.message_bytes};
-  if (config.tls.enabled()) {
-    if (absl::Status fit = CheckTlsFiles(config.tls); !fit.ok()) return fit;
-  }
-  for (const Address& address : config.listen) {
-    if (absl::Status free = address.CheckFree(); !free.ok()) return free;
-    options.addresses.push_back(address.ToString());
-  }
-  return options;
-}
-
 absl::StatusOr<std::unique_ptr<Runtime>> CreateRuntime(
-    const Config& config, const std::shared_ptr<storage::Database>& database) {
+    const Config& config, const std::shared_ptr<storage::Database>& database, Janitor& janitor) {
   RuntimeOptions options = config.runtime;
-  options.release_memory = ReleaseMemory;
+  options.release_memory = [&janitor] {
+    ReleaseMemory();
+    janitor.Touch();
+  };
   auto http = HttpClient::Create(config.http);
   if (!http.ok()) return http.status();
   options.http = *std::move(http);
@@ -78,13 +69,12 @@ absl::StatusOr<std::unique_ptr<Runtime>> CreateRuntime(
   return Runtime::Create(std::move(options));
 }
 
-void Announce(const Config& config, const std::vector<int>& ports, const DataDir& data_dir) {
-  std::vector<Address> addresses = config.listen;
+void Announce(const Config& config, const std::vector<Address>& addresses,
+              const DataDir& data_dir) {
   std::string lines;
-  for (size_t i = 0; i < addresses.size(); ++i) {
-    addresses[i].set_port(ports[i]);
-    if (config.tls.enabled() && !addresses[i].is_unix()) lines += "tls://";
-    lines += addresses[i].ToDial() + "\n";
+  for (const Address& address : addresses) {
+    if (config.tls.enabled() && !address.is_unix()) lines += "tls://";
+    lines += address.ToDial() + "\n";
   }
   if (absl::Status written = data_dir.Write(kAddressesFile, lines); !written.ok()) {
     Log(LogLevel::kWarn, fmt::format("{}; luactl will need LUAD_ADDR and LUAD_TOKEN",
@@ -128,25 +118,36 @@ absl::Status Serve(const Config& config) {
   const auto own_token = OwnToken(config, *data_dir);
   if (!own_token.ok()) return own_token.status();
   Gate gate(*own_token);
-  absl::StatusOr<RpcOptions> rpc = PrepareToListen(config);
-  if (!rpc.ok()) return rpc.status();
+  if (config.tls.enabled()) {
+    if (absl::Status fit = CheckTlsFiles(config.tls); !fit.ok()) return fit;
+  }
+  Janitor janitor;
   const auto database = storage::Database::Open(
       config.data_dir, {}, nullptr, [](std::string_view text) { Log(LogLevel::kWarn, text); });
   if (!database.ok()) return database.status();
   Keeper keeper(**database);
-  const auto runtime = CreateRuntime(config, *database);
+  const auto runtime = CreateRuntime(config, *database, janitor);
   if (!runtime.ok()) return runtime.status();
 
   Residents residents(keeper, **runtime, gate, config);
   if (absl::Status read = residents.Read(**database); !read.ok()) return read;
-  rpc->gate = &gate;
-  rpc->routes = AllRoutes(&residents.host());
-  const auto server = RpcServer::Listen(*std::move(rpc));
+  const auto server = RpcServer::Listen({.addresses = config.listen,
+                                         .tls = config.tls,
+                                         .routes = AllRoutes(&residents.host()),
+                                         .gate = &gate,
+                                         .message_bytes = config.limits.message_bytes,
+                                         .load = config.load,
+                                         .after_call = [&janitor] { janitor.Touch(); },
+                                         .tidy = ReleaseMemory});
   if (!server.ok()) return server.status();
 
   // Nothing may fail from here on, or each attempt to start would run the stored scripts.
   residents.Recover(**database, **server);
   (*server)->Start();
+  janitor.Start([&] {
+    (*server)->Tidy();
+    keeper.Tidy();
+  });
 
   Log(LogLevel::kInfo,
       fmt::format("luad " LUAD_VERSION ": --threads {}, {} for scripts, data in {}",
@@ -158,7 +159,7 @@ absl::Status Serve(const Config& config) {
                              ? "TCP addresses use TLS"
                              : "TCP addresses use TLS, and clients there need a certificate");
   }
-  Announce(config, (*server)->ports(), *data_dir);
+  Announce(config, (*server)->addresses(), *data_dir);
   // Only now, because programs wait for the lines above whatever the level.
   SetLogLevel(config.log_level);
 
@@ -166,6 +167,7 @@ absl::Status Serve(const Config& config) {
   sigwait(&stop_signals, &signal);
   Log(LogLevel::kInfo, signal == SIGINT ? "stopping on SIGINT" : "stopping on SIGTERM");
   data_dir->Remove(kAddressesFile);
+  janitor.Stop();
   Stop(**server, residents);
   return absl::OkStatus();
 }

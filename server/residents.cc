@@ -13,7 +13,7 @@ Residents::Residents(Keeper& keeper, Runtime& runtime, Gate& gate, const Config&
       services_(keeper, runtime, config.keep, config.limits.output_bytes),
       directory_(keeper, runtime, jobs_, services_),
       tokens_(keeper, gate, config.keep),
-      host_{runtime,    config.limits, config.runtime.limits.value, keeper, jobs_, services_,
+      host_{runtime,    config.limits, config.runtime.limits, keeper, jobs_, services_,
             directory_, tokens_} {}
 
 absl::Status Residents::Read(storage::Database& database) {

@@ -66,7 +66,7 @@ void Tokens::Create(Token token, const Token& by, Done<Created> done) {
         Remember(token);
         SweepInTime();
         server_->Post([&gate = gate_, token] { gate.Add(token); });
-        Log(LogLevel::kInfo, fmt::format("{}: created by {}", Describe(*token), by));
+        Audit(fmt::format("{}: created by {}", Describe(*token), by));
         done(created);
       });
 }
@@ -102,7 +102,7 @@ void Tokens::Revoke(const std::string& id, const Token& by, Done<std::monostate>
           gone));
     }
     Forget(*token);
-    Log(LogLevel::kInfo, fmt::format("{}: revoked by {}", Describe(*token), by));
+    Audit(fmt::format("{}: revoked by {}", Describe(*token), by));
     done(std::monostate());
   });
 }
@@ -173,7 +173,7 @@ void Tokens::Sweep() {
     const SharedToken& token = expired.emplace_back(by_expiry_.begin()->second);
     ShutOut(token, "the token has expired");
     Forget(*token);
-    Log(LogLevel::kInfo, Describe(*token) + ": expired");
+    Audit(Describe(*token) + ": expired");
   }
   // If this fails, the next daemon finds them expired.
   if (!expired.empty()) Erase(std::move(expired), [](const absl::Status&) {});

@@ -3,7 +3,18 @@
 #include <iterator>
 #include <utility>
 
+#include "server/state/records.h"
+
 namespace luad::server {
+namespace {
+
+size_t BytesOf(const Backlog::Event& event) {
+  if (const auto* answer = std::get_if<Answer>(&event)) return ResultBytes(*answer);
+  if (const auto* outcome = std::get_if<Outcome>(&event)) return ResultBytes(*outcome);
+  return Payload(event).size();
+}
+
+}  // namespace
 
 void Backlog::AddOutput(std::string_view bytes) {
   if (!events_.empty() && JoinOutput(events_.back(), bytes)) {
@@ -25,14 +36,14 @@ void Backlog::AddProgress(Progress progress) {
 }
 
 void Backlog::Add(Event event) {
-  text_bytes_ += Payload(event).size();
+  text_bytes_ += BytesOf(event);
   events_.push_back(std::move(event));
 }
 
 std::optional<Backlog::Event> Backlog::Take() {
   if (events_.empty()) return std::nullopt;
   if (progress_ == events_.begin()) progress_.reset();
-  text_bytes_ -= Payload(events_.front()).size();
+  text_bytes_ -= BytesOf(events_.front());
   Event event = std::move(events_.front());
   events_.pop_front();
   return event;

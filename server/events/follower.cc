@@ -27,9 +27,12 @@ void Follower::Read(Done<Page> done) {
     revision_ = log_->revision();
     progress = log_->progress();
   }
-  keeper_.Read<Page>([self = shared_from_this(),
-                      progress](storage::Connection& db) { return self->ReadPage(db, progress); },
-                     std::move(done));
+  keeper_.Read<Page>(
+      owner_.name_space,
+      [self = shared_from_this(), progress](storage::Connection& db) {
+        return self->ReadPage(db, progress);
+      },
+      std::move(done));
 }
 
 absl::StatusOr<Follower::Page> Follower::ReadPage(storage::Connection& db,

@@ -36,17 +36,19 @@ class AskingHandler : public Handler {
   // `answer(value)` on the network thread. An error ends the call.
   template <typename T, typename Question, typename Answer>
   void Ask(Question question, Answer answer) {
-    Done<T> done = [link = link_, answer = std::move(answer)](absl::StatusOr<T> result) {
+    Done<T> done = [link = link_, counted = Changes() ? call().KeepCounted() : nullptr,
+                    answer = std::move(answer)](absl::StatusOr<T> result) {
       const std::lock_guard lock(link->mutex);
       if (link->call == nullptr) return;
       link->call->Post([call = link->call, answer, result = std::move(result)]() mutable {
         result.ok() ? answer(*std::move(result)) : call->Finish(result.status());
       });
     };
-    host_.keeper.Post(
-        [question = std::move(question), done = std::move(done), left = left()]() mutable {
-          if (!left.stop_requested()) question(std::move(done));
-        });
+    host_.keeper.PostFor(call().identity().name_space,
+                         [question = std::move(question), done = std::move(done), left = left(),
+                          counted = call().KeepCounted()]() mutable {
+                           if (!left.stop_requested()) question(std::move(done));
+                         });
   }
 
   [[nodiscard]] Key KeyOf(const std::string& name) const {
@@ -60,6 +62,9 @@ class AskingHandler : public Handler {
   [[nodiscard]] std::stop_token left() const { return left_.get_token(); }
 
  private:
+  // Whether the work goes on to its answer when the client has left.
+  [[nodiscard]] virtual bool Changes() const { return false; }
+
   struct Link {
     explicit Link(Call& open) : call(&open) {}
 
@@ -80,6 +85,9 @@ class ChangingHandler : public AskingHandler {
   void OnAbort(Abort why) final {
     if (why != Abort::kShutdown) AskingHandler::OnAbort(why);
   }
+
+ private:
+  [[nodiscard]] bool Changes() const final { return true; }
 };
 
 }  // namespace luad::server

@@ -111,6 +111,7 @@ class CallStreamHandler final : public Handler,
       ending_ = parsed;
     }
     next_call_ = 0;
+    large_request_ = bytes.size() > kNetworkCopyBytes;
     request_reuse_.Count(bytes.size());
     Advance();
     return absl::OkStatus();
@@ -130,11 +131,13 @@ class CallStreamHandler final : public Handler,
 
   void OnAnswers(std::span<Answer> answers) override {
     std::unique_lock lock(mutex_);
+    const size_t before = unsent_bytes_;
     for (Answer& answer : answers) {
       if (unsent_bytes_ > kStreamUnsentBytes) Empty(answer);
       unsent_bytes_ += Weight(answer);
       arrived_.push_back(std::move(answer));
     }
+    call().Charge(unsent_bytes_ - before);
     const bool idle = !std::exchange(sending_, true);
     lock.unlock();
     if (idle) call().Post([this] { OnWritten(); });
@@ -188,10 +191,12 @@ class CallStreamHandler final : public Handler,
     Answer& answer = taken_[first];
     const Form form(IsPacked(answer.tag), host_.limits);
     if (const size_t bytes = ResultBytes(answer); form.IsSlow(bytes)) {
-      form.Write<v1::CallStreamResponse>(
-          call(), bytes, [this, answer = std::move(TakeAnswer())](auto& reply) mutable {
-            WriteAnswer(answer, host_.limits, *reply.add_answers());
-          });
+      Answer large = std::move(TakeAnswer());
+      call().Refund(written_bytes_);
+      form.Write<v1::CallStreamResponse>(call(), bytes,
+                                         [this, answer = std::move(large)](auto& reply) mutable {
+                                           WriteAnswer(answer, host_.limits, *reply.add_answers());
+                                         });
     } else {
       WriteSmallAnswers();
     }
@@ -206,6 +211,7 @@ class CallStreamHandler final : public Handler,
       if (most_bytes > kBatchBytes && reply_.answers_size() > 0) break;
       WriteAnswer(TakeAnswer(), host_.limits, *reply_.add_answers());
     }
+    call().Refund(written_bytes_);
     call().Write(reply_);
     reply_reuse_.Count(reply_.GetCachedSize());
     reply_reuse_.Clear(reply_);
@@ -221,6 +227,15 @@ class CallStreamHandler final : public Handler,
 
   // Starts what it may, reads on when the batch is used up, and ends the call when all is answered.
   void Advance() {
+    if (!large_request_ || !MayStartCall()) return AdvanceHere();
+    if (std::exchange(advancing_, true)) return;
+    call().RunAside([this] {
+      advancing_ = false;
+      AdvanceHere();
+    });
+  }
+
+  void AdvanceHere() {
     StartCalls();
     if (next_call_ < request_.calls_size()) return WidenSoon();
     if (!ending_) {
@@ -233,9 +248,13 @@ class CallStreamHandler final : public Handler,
     }
   }
 
+  [[nodiscard]] bool MayStartCall() const {
+    return next_call_ < request_.calls_size() && !backed_up_ && in_flight_ < window_.size() &&
+           argument_bytes_ < kStreamBytes;
+  }
+
   void StartCalls() {
-    while (next_call_ < request_.calls_size() && !backed_up_ && in_flight_ < window_.size() &&
-           argument_bytes_ < kStreamBytes) {
+    while (MayStartCall()) {
       ++in_flight_;
       ServiceCall& call = calls_.emplace_back();
       absl::Status read = ReadCall(*request_.mutable_calls(next_call_++), call);
@@ -284,6 +303,8 @@ class CallStreamHandler final : public Handler,
   size_t argument_bytes_ = 0;
   CallWindow window_;
   bool backed_up_ = false;
+  bool large_request_ = false;  // Its arguments are converted and checked aside.
+  bool advancing_ = false;
   bool widening_ = false;
   bool reading_ = true;
   std::optional<absl::Status> ending_;  // Set when no more calls will be read.

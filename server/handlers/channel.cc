@@ -1,4 +1,4 @@
-// Send and Receive. All of their work is done on the network thread.
+// Send and Receive.
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "luad/packed.h"
-#include "server/handlers/messages.h"
+#include "server/handlers/form.h"
 #include "server/handlers/routes.h"
 #include "server/plain.h"
 
@@ -113,6 +113,7 @@ class SendHandler final : public ChannelHandler<v1::SendRequest> {
     }
     if (one) return Take(std::move(*request.mutable_packed_value()));
     values_.reserve(request.packed_values_size());
+    call().Charge(values_.capacity() * sizeof(std::string));
     for (std::string& packed : *request.mutable_packed_values()) {
       if (absl::Status status = Take(std::move(packed)); !status.ok()) return status;
     }
@@ -123,7 +124,7 @@ class SendHandler final : public ChannelHandler<v1::SendRequest> {
     constexpr std::string_view kPackedNil = "\xc0";
     const std::string root = batch_ ? fmt::format("value {}", values_.size() + 1) : "value";
     if (packed == kPackedNil) return absl::InvalidArgumentError(root + ": null cannot be sent");
-    return ValidatePacked(values_.emplace_back(std::move(packed)), root, host().value_limits);
+    return ValidatePacked(values_.emplace_back(std::move(packed)), root, host().shared.value);
   }
 
   // Queues values until one is not taken at once.
@@ -147,7 +148,8 @@ class SendHandler final : public ChannelHandler<v1::SendRequest> {
         return Fail(absl::FailedPreconditionError("the channel is closed"));
       case TransferResult::kNoMemory:
         return Fail(absl::ResourceExhaustedError(
-            "named channels hold as many bytes as this daemon allows (--channel-memory)"));
+            host().shared.namespace_share.Refusal(FormatBytes(host().shared.named_channel_bytes) +
+                                                  " in named channels (--channel-memory)")));
       case TransferResult::kDone:
         if (close_) port().Close();
         return call().Reply(v1::SendResponse());
@@ -185,6 +187,11 @@ class ReceiveHandler final : public ChannelHandler<v1::ReceiveRequest> {
  private:
   void OnTransfer(TransferResult result) override {
     if (result == TransferResult::kPending) return Wait();
+    const size_t bytes = result == TransferResult::kDone ? port().received().size() : 0;
+    Form(packed_, host().limits).Convert(call(), bytes, [this, result] { Reply(result); });
+  }
+
+  void Reply(TransferResult result) {
     Scratch<v1::ReceiveResponse> reply;
     if (result != TransferResult::kDone) {
       reply->set_closed(true);

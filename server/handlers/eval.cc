@@ -17,23 +17,28 @@ class EvalHandler : public HandlerOf<v1::ScriptRequest, ScriptHandler> {
 
   Flow OnOutput(std::string_view bytes) override {
     transcript_.AddOutput(bytes);
+    ChargeTranscript();
     return Flow::kContinue;
   }
 
   Flow OnLog(LogLevel level, std::string_view text) override {
     transcript_.AddLog(level, text);
+    ChargeTranscript();
     return Flow::kContinue;
   }
 
   Flow OnEmit(std::string_view packed_value) override {
-    if (!transcript_.AddEmitted(packed_value) || form().SurelyFits(packed_value)) {
-      return Flow::kContinue;
-    }
+    const bool kept = transcript_.AddEmitted(packed_value);
+    ChargeTranscript();
+    if (!kept || form().SurelyFits(packed_value)) return Flow::kContinue;
     call().Post([this, emitted = Emitted{std::string(packed_value)}]() mutable {
-      Scratch<v1::Emitted> trial;
-      auto failure = form().WriteEmitted(std::move(emitted), *trial);
-      if (failure) script().Stop(*std::move(failure));
-      script().ResumeOutput();
+      const size_t bytes = emitted.packed_value.size();
+      form().Convert(call(), bytes, [this, emitted = std::move(emitted)]() mutable {
+        Scratch<v1::Emitted> trial;
+        auto failure = form().WriteEmitted(std::move(emitted), *trial);
+        if (failure) script().Stop(*std::move(failure));
+        script().ResumeOutput();
+      });
     });
     return Flow::kPause;
   }
@@ -59,6 +64,11 @@ class EvalHandler : public HandlerOf<v1::ScriptRequest, ScriptHandler> {
   }
 
  private:
+  void ChargeTranscript() {
+    const size_t bytes = transcript_.held_bytes();
+    if (bytes > charged_bytes_) call().Charge(bytes - std::exchange(charged_bytes_, bytes));
+  }
+
   // The script has ended, so nothing else uses the transcript.
   void WriteReply(Outcome outcome, v1::EvalResponse& reply) {
     WriteTranscript(transcript_, reply);
@@ -74,6 +84,7 @@ class EvalHandler : public HandlerOf<v1::ScriptRequest, ScriptHandler> {
   }
 
   Transcript transcript_{host().limits.output_bytes};
+  size_t charged_bytes_ = 0;
 };
 
 class CheckHandler final : public EvalHandler {

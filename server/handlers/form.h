@@ -24,7 +24,13 @@ class Form {
 
   // Whether values that take this many bytes when packed would hold up the network thread.
   [[nodiscard]] bool IsSlow(size_t value_bytes) const {
-    return !packed_ && value_bytes > kNetworkInlineBytes;
+    return value_bytes > (packed_ ? kNetworkCopyBytes : kNetworkInlineBytes);
+  }
+
+  // Runs `work`, which handles such values, at once or with Call::RunAside.
+  template <typename Work>
+  void Convert(Call& call, size_t value_bytes, Work work) const {
+    IsSlow(value_bytes) ? call.RunAside(std::move(work)) : work();
   }
 
   // As Call::Write and Call::Reply, for a message that has such values. `fill(message)` may run
@@ -105,6 +111,7 @@ class Form {
       return last ? call.Reply(*message) : call.Write(*message);
     }
     call.SendAside(
+        value_bytes,
         [fill = std::move(fill)](google::protobuf::Arena& arena) mutable -> const Message& {
           Message& message = *Message::default_instance().New(&arena);
           fill(message);

@@ -29,6 +29,7 @@ class SubmitHandler final : public HandlerOf<v1::ScriptRequest, ChangingHandler>
     absl::StatusOr<ScriptSpec> spec =
         ReadScript(request, defaults, limits.ceilings, call().identity());
     if (!spec.ok()) return spec.status();
+    if (absl::Status valid = host().runtime.Validate(*spec); !valid.ok()) return valid;
     Ask<std::string>(
         [&jobs = host().jobs, spec = *std::move(spec), restart = request.restart()](
             auto done) mutable { jobs.Submit(std::move(spec), restart, std::move(done)); },

@@ -155,6 +155,8 @@ Failure FailureFor(Abort why) {
       return {ErrorKind::kCancelled, "the client cancelled the call or went away"};
     case Abort::kEvicted:
       return {ErrorKind::kCancelled, "the client's token was revoked or has expired"};
+    case Abort::kOverload:
+      return {ErrorKind::kCancelled, "the call was cut off at a limit of the daemon"};
     case Abort::kShutdown:
       break;
   }

@@ -79,6 +79,7 @@ class ReplHandler final : public HandlerOf<v1::ReplRequest, StreamingHandler<v1:
   void Enqueue(std::string line) {
     if (!more_lines_) return;
     line_bytes_ += line.size();
+    call().Charge(line.size());
     lines_.push_back(std::move(line));
   }
 
@@ -92,6 +93,7 @@ class ReplHandler final : public HandlerOf<v1::ReplRequest, StreamingHandler<v1:
       running_ = true;
       repl_->Run(lines_.front());
       line_bytes_ -= lines_.front().size();
+      call().Refund(lines_.front().size());
       lines_.pop_front();
     }
     if (!more_lines_) {

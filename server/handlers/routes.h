@@ -20,7 +20,7 @@ class Tokens;
 struct Host {
   Runtime& runtime;
   RpcLimits limits;
-  ValueLimits value_limits;
+  RuntimeLimits shared;
   Keeper& keeper;
   // These are for the keeper's thread.
   Jobs& jobs;

@@ -21,6 +21,12 @@ class RunHandler final : public HandlerOf<v1::ScriptRequest, StreamingHandler<v1
 
  private:
   void Send(Emitted emitted) override {
+    const size_t bytes = emitted.packed_value.size();
+    form().Convert(call(), bytes,
+                   [this, emitted = std::move(emitted)]() mutable { Write(std::move(emitted)); });
+  }
+
+  void Write(Emitted emitted) {
     Scratch<v1::RunResponse> message;
     auto failure = form().WriteEmitted(std::move(emitted), *message->mutable_emitted());
     if (!failure) return call().Write(*message);

@@ -40,7 +40,12 @@ class StreamingHandler : public ScriptHandler {
     std::unique_lock lock(mutex_);
     std::optional<Backlog::Event> event = backlog_.Take();
     sending_ = event.has_value();
-    const bool resume = backlog_.empty() && std::exchange(paused_, false);
+    // A value that is checked as it is sent may be sent aside, and its script must wait for that.
+    const bool unchecked =
+        event && std::holds_alternative<Emitted>(*event) && form().IsSlow(Payload(*event).size());
+    const bool resume = backlog_.empty() && !unchecked && std::exchange(paused_, false);
+    Recount();
+    ending_ |= event && std::holds_alternative<Outcome>(*event);
     lock.unlock();
 
     if (event) std::visit([this](auto& kind) { this->Send(std::move(kind)); }, *event);
@@ -90,10 +95,19 @@ class StreamingHandler : public ScriptHandler {
                                     });
   }
 
+  // Needs the lock.
+  void Recount() {
+    if (ending_) return;
+    const size_t bytes = backlog_.bytes();
+    const size_t before = std::exchange(charged_bytes_, bytes);
+    bytes > before ? call().Charge(bytes - before) : call().Refund(before - bytes);
+  }
+
   template <typename Change>
   Flow Queue(const Change& change) {
     std::unique_lock lock(mutex_);
     change();
+    Recount();
     paused_ |= backlog_.bytes() >= kBacklogBytes;
     const Flow flow = paused_ ? Flow::kPause : Flow::kContinue;
     const bool idle = !std::exchange(sending_, true);
@@ -105,6 +119,8 @@ class StreamingHandler : public ScriptHandler {
 
   std::mutex mutex_;
   Backlog backlog_;
+  size_t charged_bytes_ = 0;
+  bool ending_ = false;  // The outcome has been taken, so the call may be gone.
   // OnWritten is on its way, at first for `started`. It stays set once the call has ended.
   bool sending_ = true;
   bool paused_ = false;  // The script is resumed when the backlog is empty.

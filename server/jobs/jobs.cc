@@ -120,9 +120,7 @@ void Jobs::Recover(std::vector<tables::UnfinishedJob> unfinished, const ScriptLi
 
 void Jobs::Submit(ScriptSpec spec, bool restart, Done<std::string> done) {
   if (stopping_) return done(ShuttingDown());
-  if (absl::Status valid = runtime_.Validate(spec); !valid.ok()) return done(std::move(valid));
-  if (const size_t own = held_.Of(spec.name_space);
-      own >= share_.Of(most_jobs_, held_.total() - own)) {
+  if (!held_.Fits(spec.name_space, most_jobs_, share_)) {
     return done(absl::ResourceExhaustedError(
         share_.Refusal(fmt::format("{} scripts at once", most_jobs_))));
   }
@@ -276,7 +274,7 @@ void Jobs::StoreEnding(Job& job, const Record& record) {
       },
       [this, key = job.key(), record, too_many](const absl::Status& stored) {
         const std::shared_ptr<Job> job = Find(key);
-        refused_bytes_ -= std::exchange(job->refused_bytes, 0);
+        refused_bytes_.Remove(key.name_space, std::exchange(job->refused_bytes, 0));
         if (!stored.ok()) return OnEndingRefused(*job, record, stored);
         Remove(key);
         job->waiters.WakeAll(record);
@@ -298,9 +296,10 @@ void Jobs::OnEndingRefused(Job& job, const Record& record, const absl::Status& w
   }
   // At a shutdown, a job that can start again gets another chance at its results.
   const bool may_wait = !job.cancelled && (!stopping_ || job.restart);
-  if (may_wait && refused_bytes_ + bytes <= kRefusedEndingsBytes) {
+  const std::string& name_space = job.key().name_space;
+  if (may_wait && refused_bytes_.Fits(name_space, kRefusedEndingsBytes, share_, bytes)) {
     job.refused_bytes = bytes;
-    refused_bytes_ += bytes;
+    refused_bytes_.Add(name_space, bytes);
     return;
   }
   const std::string cause = Abridge(std::string(why.message()), kSmallPartBytes / 4);
@@ -314,6 +313,7 @@ void Jobs::OnEndingRefused(Job& job, const Record& record, const absl::Status& w
 
 void Jobs::ReadFinished(const Key& key, bool with_outcome, Done<Record> done) {
   keeper_.Read<Record>(
+      key.name_space,
       [key, with_outcome](Connection& db) -> absl::StatusOr<Record> {
         std::optional<JobRecord> job = tables::ReadFinishedJob(db, key, with_outcome);
         if (!job) return absl::NotFoundError(fmt::format("there is no job '{}'", key.name));

@@ -32,7 +32,7 @@ class Jobs {
   // Starts again, or ends as `interrupted`, the jobs that an earlier daemon left.
   void Recover(std::vector<tables::UnfinishedJob> unfinished, const ScriptLimits& ceilings);
 
-  // Gives the job's id.
+  // Gives the job's id. `spec` must have passed Runtime::Validate.
   void Submit(ScriptSpec spec, bool restart, Done<std::string> done);
   // These are NOT_FOUND if there is no such job.
   void Get(const Key& key, bool with_outcome, Done<Record> done);
@@ -79,8 +79,8 @@ class Jobs {
   const size_t most_jobs_;
   const NamespaceShare share_;
   std::map<Key, std::shared_ptr<Job>> live_;
-  Tally held_;                // Those that are live, and those that are being stored.
-  size_t refused_bytes_ = 0;  // Of the endings that wait for room on the disk.
+  Tally held_;           // Those that are live, and those that are being stored.
+  Tally refused_bytes_;  // Of the endings that wait for room on the disk.
   bool sweep_set_ = false;
   bool trimming_ = false;
   bool stopping_ = false;

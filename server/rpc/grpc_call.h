@@ -1,28 +1,30 @@
-// Calls on gRPC's completion queue. Only server.cc includes this.
+// What all calls on gRPC's completion queue share. Only server.cc includes this.
 
 #pragma once
 
 #include <grpc/grpc.h>
 #include <grpcpp/completion_queue.h>
 #include <grpcpp/server_context.h>
-#include <grpcpp/support/async_stream.h>
-#include <grpcpp/support/async_unary_call.h>
 #include <grpcpp/support/byte_buffer.h>
 
 #include <atomic>
 #include <chrono>
-#include <deque>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "common/utf8.h"
+#include "luad/script.h"
 #include "server/access/gate.h"
+#include "server/limits.h"
 #include "server/rpc/grpc_service.h"
 #include "server/rpc/grpc_tag.h"
 #include "server/rpc/handler.h"
+#include "server/rpc/load.h"
+#include "server/rpc/uploads.h"
 
 namespace luad::server {
 
@@ -36,12 +38,21 @@ class CallOwner {
   [[nodiscard]] virtual bool shutting_down() const = 0;
   // Runs `work` on the network thread. Any thread may call it.
   virtual void Post(std::function<void()> work) = 0;
-  // Runs `work` on a thread where it may take long.
-  virtual void PostAside(std::function<void()> work) = 0;
+  // Runs `work` on a thread where it may take long. Any thread may call it.
+  virtual void PostAside(const std::string& name_space, std::function<void()> work) = 0;
   // As Call::Defer.
   virtual void Defer(std::function<void()> work) = 0;
+
+  struct Admission {
+    Identity identity;
+    std::shared_ptr<Load::Lease> lease;
+  };
   // A client has made the call. An error refuses it.
-  virtual absl::StatusOr<Identity> Admit(GrpcCall& call) = 0;
+  virtual absl::StatusOr<Admission> Admit(GrpcCall& call) = 0;
+  [[nodiscard]] virtual absl::Status NoRoom() const = 0;
+  // The call waits for its one request, and no longer does.
+  virtual Uploads::Place AddUpload(Uploads::Upload& call) = 0;
+  virtual void RemoveUpload(Uploads::Place place) = 0;
   // Nothing refers to the call any more.
   virtual void Destroy(GrpcCall& call) = 0;
 
@@ -50,7 +61,7 @@ class CallOwner {
 };
 
 // A call from before it arrives until its last tag has come back.
-class GrpcCall : public Call {
+class GrpcCall : public Call, private Uploads::Upload {
  public:
   GrpcCall(CallOwner& owner, const Method& method) : owner_(owner), method_(method) {}
 
@@ -60,6 +71,7 @@ class GrpcCall : public Call {
   [[nodiscard]] const Method& method() const { return method_; }
 
   [[nodiscard]] const Identity& identity() const final { return identity_; }
+  [[nodiscard]] std::string peer() const final { return context_.peer(); }
 
   // The views last as long as the call.
   [[nodiscard]] absl::StatusOr<Credentials> ReadCredentials() const {
@@ -81,22 +93,36 @@ class GrpcCall : public Call {
   }
 
   void Interrupt(Abort why) {
-    if (handler_ && !ended_ && !evicted_) handler_->OnAbort(why);
+    if (aside_) return held_back_.push_back(UnlessEnded([this, why] { Interrupt(why); }));
+    if (ended_ || cut_off_) return;
+    if (handler_) {
+      handler_->OnAbort(why);
+    } else if (why == Abort::kShutdown) {
+      Finish(absl::UnavailableError(kShuttingDown));
+    }
   }
 
-  // Ends the call for its client now, with UNAUTHENTICATED, and drops what waits to be sent. Finish
-  // would wait for the handler, and for a client that does not read.
-  void Evict(const char* why) {
-    if (evicted_ || handler_->OutlivesToken()) return;
-    grpc_call_cancel_with_status(context_.c_call(), GRPC_STATUS_UNAUTHENTICATED, why, nullptr);
-    Interrupt(Abort::kEvicted);
-    evicted_ = true;
+  // Ends the call for its client now, with `status`, and drops what waits to be sent. Finish would
+  // wait for the handler, and for a client that does not read.
+  void CutOff(Abort why, const absl::Status& status) {
+    if (why == Abort::kEvicted && !aside_ && handler_ && handler_->OutlivesToken()) return;
+    if (!std::exchange(cancelled_, true)) {
+      grpc_call_cancel_with_status(context_.c_call(), static_cast<grpc_status_code>(status.code()),
+                                   std::string(status.message()).c_str(), nullptr);
+    }
+    client_gone_ = true;
+    if (aside_) {
+      return held_back_.push_back(UnlessEnded([this, why, status] { CutOff(why, status); }));
+    }
+    Interrupt(why);
+    cut_off_ = true;
   }
 
   void Reply(const google::protobuf::Message& last) final {
     grpc::ByteBuffer bytes;
-    if (const absl::Status fits = Serialize(last, bytes); !fits.ok()) return Finish(fits);
-    if (BeginEnd()) End(&bytes, grpc::Status::OK);
+    const absl::Status made = Serialize(last, bytes);
+    reply_dropped_ = !made.ok();
+    if (BeginEnd()) End(made.ok() ? &bytes : nullptr, ToGrpc(made));
   }
 
   void Finish(const absl::Status& status) final {
@@ -104,16 +130,28 @@ class GrpcCall : public Call {
   }
 
   void Post(std::function<void()> work) final { owner_.Post(UnlessEnded(std::move(work))); }
-  void Defer(std::function<void()> work) final { owner_.Defer(UnlessEnded(std::move(work))); }
+
+  void Defer(std::function<void()> work) final {
+    aside_ ? work() : owner_.Defer(UnlessEnded(std::move(work)));
+  }
+
+  void RunAside(std::function<void()> work) final {
+    if (aside_) return work();
+    Hold();
+    // Deferred, since the handler is in the middle of something.
+    owner_.Defer([this, work = std::move(work)] { GoAside(work); });
+  }
 
   void After(Duration delay, std::function<void()> work) final {
-    Hold();
-    timer_ = Timer::Start(owner_.queue(), delay, [this, work = std::move(work)](bool due) {
-      timer_ = nullptr;
-      if (due && !ended_) work();
-      Release();
-    });
+    timer_work_ = std::move(work);
+    timer_.emplace().Set(&owner_.queue(), TimeAfter(delay), timer_tag_.Arm());
   }
+
+  void Charge(size_t bytes) final {
+    if (!lease_->Charge(bytes, Load::Use::kReply)) Abandon(owner_.NoRoom());
+  }
+  void Refund(size_t bytes) final { lease_->Refund(bytes); }
+  [[nodiscard]] std::shared_ptr<void> KeepCounted() const final { return lease_; }
 
   [[nodiscard]] bool ShuttingDown() const final { return owner_.shutting_down(); }
 
@@ -130,6 +168,7 @@ class GrpcCall : public Call {
     }
 
     void Complete(bool ok) override {
+      if (self_->aside_) return self_->held_back_.push_back([this, ok] { Complete(ok); });
       (self_->*kMember)(ok);
       self_->Release();
     }
@@ -138,6 +177,8 @@ class GrpcCall : public Call {
     Self* self_;
   };
 
+  // Reads the next request into `request`, and then completes `tag`.
+  virtual void StartRead(grpc::ByteBuffer& request, Tag* tag) = 0;
   // Sends `last`, if there is one, and the status, with finish_tag().
   virtual void End(grpc::ByteBuffer* last, const grpc::Status& status) = 0;
 
@@ -145,16 +186,17 @@ class GrpcCall : public Call {
   void AwaitWith(Responder& responder) {
     // gRPC never returns this tag for a call that does not arrive, so it is armed on arrival.
     context_.AsyncNotifyWhenDone(static_cast<Tag*>(&done_tag_));
-    method_.service.Await(method_, context_, request_, responder, owner_.queue(),
-                          arrival_tag_.Arm());
+    method_.service.Await(method_, context_, responder, owner_.queue(), arrival_tag_.Arm());
   }
 
-  absl::Status Serialize(const google::protobuf::Message& message, grpc::ByteBuffer& bytes) const {
+  // The result stays charged until the caller refunds its length.
+  absl::Status Serialize(const google::protobuf::Message& message, grpc::ByteBuffer& bytes) {
     const size_t size = message.ByteSizeLong();
     if (size > owner_.message_bytes()) {
       return absl::ResourceExhaustedError("the reply would pass the limit on one message, " +
                                           FormatBytes(owner_.message_bytes()));
     }
+    if (absl::Status room = Reserve(size); !room.ok()) return room;
     const grpc::Slice slice(size);
     message.SerializeWithCachedSizesToArray(const_cast<uint8_t*>(slice.begin()));
     grpc::ByteBuffer(&slice, 1).Swap(&bytes);
@@ -162,18 +204,31 @@ class GrpcCall : public Call {
   }
 
   // Makes and serializes a message off the network thread, and then runs `send` on it.
-  void MakeAside(Maker make, std::function<void(const absl::Status&, grpc::ByteBuffer&)> send) {
+  void MakeAside(size_t size, Maker make,
+                 std::function<void(const absl::Status&, grpc::ByteBuffer&)> send) {
+    const auto bring_back = [this, send = std::move(send)](const absl::Status& made,
+                                                           const grpc::ByteBuffer& bytes) {
+      owner_.Post(
+          InTurn([send, made, bytes = grpc::ByteBuffer(bytes)]() mutable { send(made, bytes); }));
+    };
+    if (const absl::Status room = Reserve(size); !room.ok()) return bring_back(room, {});
     Hold();
-    owner_.PostAside([this, make = std::move(make), send = std::move(send)]() mutable {
+    owner_.PostAside(identity_.name_space, [=, this, make = std::move(make)]() mutable {
       google::protobuf::Arena arena;
       grpc::ByteBuffer bytes;
+      Refund(size);
       const absl::Status made =
           client_gone_ ? absl::CancelledError() : Serialize(make(arena), bytes);
-      owner_.Post([this, send = std::move(send), made, bytes]() mutable {
-        send(made, bytes);
-        Release();
-      });
+      make = nullptr;
+      bring_back(made, bytes);
+      owner_.Post([this] { Release(); });
     });
+  }
+
+  // Cuts the call off soon, for want of room. Any thread may call it.
+  void Abandon(const absl::Status& status) {
+    if (abandoned_.exchange(true)) return;
+    owner_.Post(InTurn([this, status] { CutOff(Abort::kOverload, status); }));
   }
 
   // Marks the call as ended. False if it was already.
@@ -186,8 +241,133 @@ class GrpcCall : public Call {
             Abridge(ToUtf8(std::string(status.message())), kStatusTextBytes)};
   }
 
-  // Hands request() to the handler.
+  void ReadRequest() {
+    if (request_bytes_ > 0) Refund(std::exchange(request_bytes_, 0));
+    StartRead(request_, read_tag_.Arm());
+  }
+
+  grpc::ServerContext& context() { return context_; }
+  Handler& handler() { return *handler_; }
+  Tag* finish_tag() { return finish_tag_.Arm(); }
+  // Fails an armed tag, after all that has been posted.
+  void PostTag(Tag* tag) {
+    owner_.Post([tag] { tag->Complete(false); });
+  }
+
+ private:
+  void Hold() { ++references_; }
+
+  void Release() {
+    if (--references_ == 0) owner_.Destroy(*this);
+  }
+
+  // These two keep the call alive. The result must be run once, on the network thread, and waits
+  // while the call is aside.
+  std::function<void()> InTurn(std::function<void()> work) {
+    Hold();
+    return [this, work = std::move(work)]() mutable { RunHeld(std::move(work), true); };
+  }
+
+  std::function<void()> UnlessEnded(std::function<void()> work) {
+    Hold();
+    return [this, work = std::move(work)]() mutable { RunHeld(std::move(work), false); };
+  }
+
+  void RunHeld(std::function<void()>&& work, bool always) {
+    if (aside_) {
+      return held_back_.push_back(
+          [this, work = std::move(work), always]() mutable { RunHeld(std::move(work), always); });
+    }
+    if (always || !ended_) work();
+    Release();
+  }
+
+  // Takes over a hold.
+  void GoAside(const std::function<void()>& work) {
+    if (aside_) return held_back_.push_back([this, work] { GoAside(work); });
+    if (ended_) return Release();
+    aside_ = true;
+    owner_.PostAside(identity_.name_space, [this, work] {
+      work();
+      owner_.Post([this] {
+        aside_ = false;
+        for (const auto& held : std::exchange(held_back_, {})) held();
+        Release();
+      });
+    });
+  }
+
+  absl::Status Reserve(size_t bytes) {
+    if (lease_->Charge(bytes, Load::Use::kReply)) return absl::OkStatus();
+    Refund(bytes);
+    return owner_.NoRoom();
+  }
+
+  void OnArrival(bool ok) {
+    if (!ok) return;
+    done_tag_.Arm();
+
+    absl::StatusOr<CallOwner::Admission> admitted = owner_.Admit(*this);
+    if (!admitted.ok()) return Finish(admitted.status());
+    identity_ = std::move(admitted->identity);
+    lease_ = std::move(admitted->lease);
+    if (method_.reads_stream()) {
+      MakeHandler();
+    } else {
+      upload_ = owner_.AddUpload(*this);
+    }
+    ReadRequest();
+  }
+
+  void MakeHandler() {
+    Hold();  // For the handler, which may end the call long after the client has gone.
+    handler_ = method_.route.make_handler(*this);
+  }
+
+  void OnGrowth(size_t bytes) final {
+    if (cut_off_) return;
+    request_bytes_ += bytes;
+    if (lease_->Charge(bytes, Load::Use::kRequest)) return;
+    Refund(std::exchange(request_bytes_, 0));  // At once, so that the next in line fits.
+    CutOff(Abort::kOverload, owner_.NoRoom());
+  }
+
+  void OnRead(bool ok) {
+    if (!method_.reads_stream()) owner_.RemoveUpload(upload_);
+    if (request_bytes_ > 0) Refund(std::exchange(request_bytes_, 0));
+    if (ended_) return request_.Clear();
+    if (ok && !cut_off_) {
+      const size_t size = request_.Length();
+      if (size > owner_.message_bytes()) {
+        CutOff(Abort::kOverload,
+               absl::ResourceExhaustedError(
+                   fmt::format("the request has {} bytes, past the limit of {} (--max-message)",
+                               size, FormatBytes(owner_.message_bytes()))));
+      } else if (lease_->Charge(size, Load::Use::kRequest)) {
+        return Accept(size);
+      } else {
+        Refund(size);
+        CutOff(Abort::kOverload, owner_.NoRoom());
+      }
+    }
+    request_.Clear();
+    if (!handler_) return Finish(absl::InvalidArgumentError("the call has no request"));
+    if (!ended_) handler_->OnRequestsEnd();
+  }
+
+  void Accept(size_t size) {
+    request_bytes_ = size;
+    if (size <= kNetworkCopyBytes) return Deliver();
+    Hold();
+    GoAside([this] { Deliver(); });
+  }
+
+  // Hands the request to the handler.
   void Deliver() {
+    if (!handler_) {
+      if (client_gone_) return Finish(absl::CancelledError());
+      MakeHandler();
+    }
     grpc::Slice slice;
     if (!request_.TrySingleSlice(&slice).ok() && !request_.DumpToSingleSlice(&slice).ok()) {
       return Finish(absl::InternalError("the request cannot be read"));
@@ -198,170 +378,69 @@ class GrpcCall : public Call {
     if (!status.ok()) Finish(status);
   }
 
-  grpc::ServerContext& context() { return context_; }
-  grpc::ByteBuffer& request() { return request_; }
-  Handler& handler() { return *handler_; }
-  Tag* finish_tag() { return finish_tag_.Arm(); }
-  [[nodiscard]] bool ended() const { return ended_; }
-
- private:
-  void Hold() { ++references_; }
-
-  void Release() {
-    if (--references_ == 0) owner_.Destroy(*this);
+  void OnDone() {
+    if (context_.IsCancelled()) {
+      client_gone_ = true;
+      // A client whose deadline passes cancels the call just before our copy of it would.
+      constexpr std::chrono::milliseconds kSkew(100);
+      const bool late = context_.deadline() < std::chrono::system_clock::now() + kSkew;
+      Interrupt(late ? Abort::kDeadline : Abort::kDisconnect);
+    }
+    Release();
   }
 
-  // The result keeps the call alive, and must be run once.
-  std::function<void()> UnlessEnded(std::function<void()> work) {
-    Hold();
-    return [this, work = std::move(work)] {
-      if (!ended_) work();
-      Release();
-    };
-  }
-
-  void OnArrival(bool ok) {
-    if (!ok) return;
-    done_tag_.Arm();
-
-    absl::StatusOr<Identity> admitted = owner_.Admit(*this);
-    if (!admitted.ok()) return Finish(admitted.status());
-    identity_ = *std::move(admitted);
-
-    Hold();  // For the handler, which may end the call long after the client has gone.
-    handler_ = method_.route.make_handler(*this);
-    method_.reads_stream() ? Read() : Deliver();
-  }
-
-  void OnDone(bool /*ok*/) {
-    client_gone_ = context_.IsCancelled();
-    if (ended_ || !client_gone_) return;
-    // A client whose deadline passes cancels the call just before our copy of it would.
-    constexpr std::chrono::milliseconds kSkew(100);
-    const bool late = context_.deadline() < std::chrono::system_clock::now() + kSkew;
-    Interrupt(late ? Abort::kDeadline : Abort::kDisconnect);
+  void OnTimer(bool due) {
+    timer_.reset();
+    const std::function<void()> work = std::exchange(timer_work_, nullptr);
+    if (due && !ended_) work();
   }
 
   void OnFinish(bool sent) {
-    if (timer_ != nullptr) timer_->Cancel();
+    if (timer_) timer_->Cancel();
     if (!handler_) return;
-    handler_->OnFinished(sent);
+    handler_->OnFinished(sent && !reply_dropped_);
     --references_;  // The handler's. The tag's own is still held.
   }
+
+  // Unlike the others it does not wait while the call is aside, so that work there can be skipped.
+  class DoneTag final : public Tag {
+   public:
+    explicit DoneTag(GrpcCall& call) : call_(call) {}
+    void Arm() { call_.Hold(); }
+    void Complete(bool /*ok*/) override { call_.OnDone(); }
+
+   private:
+    GrpcCall& call_;
+  };
 
   CallOwner& owner_;
   const Method& method_;
   grpc::ServerContext context_;
   grpc::ByteBuffer request_;
+  size_t request_bytes_ = 0;  // What is charged for the latest one.
+  Uploads::Place upload_;
   Identity identity_;
-  std::shared_ptr<Handler> handler_;
-  Timer* timer_ = nullptr;
+  std::shared_ptr<Load::Lease> lease_;
+  std::shared_ptr<Handler> handler_;  // Unless requests are a stream, it is made for the request.
+  std::optional<grpc::Alarm> timer_;
+  std::function<void()> timer_work_;
   std::atomic<int> references_ = 0;  // Post takes one on any thread.
   std::atomic<bool> client_gone_ = false;
+  std::atomic<bool> abandoned_ = false;
   bool ended_ = false;
-  bool evicted_ = false;
+  bool reply_dropped_ = false;
+
+  // The network thread's own, even while the call is aside.
+  bool aside_ = false;
+  std::vector<std::function<void()>> held_back_;
+  bool cancelled_ = false;
+  bool cut_off_ = false;
+
   MemberTag<GrpcCall, &GrpcCall::OnArrival> arrival_tag_{this};
-  MemberTag<GrpcCall, &GrpcCall::OnDone> done_tag_{this};
+  MemberTag<GrpcCall, &GrpcCall::OnRead> read_tag_{this};
+  MemberTag<GrpcCall, &GrpcCall::OnTimer> timer_tag_{this};
   MemberTag<GrpcCall, &GrpcCall::OnFinish> finish_tag_{this};
-};
-
-// Headers, reply and status leave in one batch.
-class UnaryCall final : public GrpcCall {
- public:
-  using GrpcCall::GrpcCall;
-
-  void Await() override { AwaitWith(responder_); }
-  void Write(const google::protobuf::Message& /*message*/) override { Misused(); }
-  void Read() override { Misused(); }
-
-  void SendAside(Maker make, bool last) override {
-    if (!last) return Misused();
-    if (!BeginEnd()) return;
-    MakeAside(std::move(make), [this](const absl::Status& made, grpc::ByteBuffer& bytes) {
-      End(made.ok() ? &bytes : nullptr, ToGrpc(made));
-    });
-  }
-
- private:
-  void Misused() { Finish(absl::InternalError("a unary method was served as a stream")); }
-
-  void End(grpc::ByteBuffer* last, const grpc::Status& status) override {
-    responder_.Finish(last != nullptr ? *last : grpc::ByteBuffer(), status, finish_tag());
-  }
-
-  grpc::ServerAsyncResponseWriter<grpc::ByteBuffer> responder_{&context()};
-};
-
-// gRPC takes one write at a time, so later ones and the status wait their turn here.
-class StreamCall final : public GrpcCall {
- public:
-  using GrpcCall::GrpcCall;
-
-  void Await() override { AwaitWith(stream_); }
-
-  void Write(const google::protobuf::Message& message) override {
-    grpc::ByteBuffer bytes;
-    if (Serialize(message, bytes).ok()) {
-      outbox_.emplace_back(bytes);
-    } else {
-      context().TryCancel();  // Only the handler may end the call, and this tells it to.
-    }
-    Flush();
-  }
-
-  void SendAside(Maker make, bool last) override {
-    MakeAside(std::move(make), [this, place = &outbox_.emplace_back()](const absl::Status& made,
-                                                                       grpc::ByteBuffer& bytes) {
-      if (made.ok()) {
-        *place = bytes;
-      } else {
-        context().TryCancel();
-        const grpc::Slice nothing;
-        place->emplace(&nothing, 1);
-      }
-      Flush();
-    });
-    if (last) Finish(absl::OkStatus());
-  }
-
-  void Read() override { stream_.Read(&request(), read_tag_.Arm()); }
-
- private:
-  void End(grpc::ByteBuffer* last, const grpc::Status& status) override {
-    if (last != nullptr) outbox_.emplace_back(*last);
-    status_ = status;
-    Flush();
-  }
-
-  void Flush() {
-    if (writing_) return;
-    if (!outbox_.empty()) {
-      if (!outbox_.front()) return;
-      writing_ = true;
-      stream_.Write(*outbox_.front(), write_tag_.Arm());
-      outbox_.pop_front();
-    } else if (status_) {
-      stream_.Finish(*status_, finish_tag());
-    } else {
-      handler().OnWritten();
-    }
-  }
-
-  void OnWrite(bool /*ok*/) {
-    writing_ = false;
-    Flush();
-  }
-
-  void OnRead(bool ok) {
-    if (!ended()) ok ? Deliver() : handler().OnRequestsEnd();
-  }
-
-  grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer> stream_{&context()};
-  std::deque<std::optional<grpc::ByteBuffer>> outbox_;  // Empty places are being made aside.
-  std::optional<grpc::Status> status_;
-  bool writing_ = false;
-  MemberTag<StreamCall, &StreamCall::OnWrite> write_tag_{this};
-  MemberTag<StreamCall, &StreamCall::OnRead> read_tag_{this};
+  DoneTag done_tag_{*this};
 };
 
 }  // namespace luad::server

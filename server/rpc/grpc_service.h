@@ -4,7 +4,6 @@
 #include <grpcpp/impl/rpc_service_method.h>
 #include <grpcpp/impl/service_type.h>
 #include <grpcpp/server_context.h>
-#include <grpcpp/support/byte_buffer.h>
 
 #include <deque>
 #include <string>
@@ -19,16 +18,16 @@ class Service;
 struct Method {
   Route route;
   std::string path;  // "/luad.v1.Luad/Eval". gRPC keeps a pointer to it.
-  grpc::internal::RpcMethod::RpcType type;
   Service& service;
   int index;
 
-  [[nodiscard]] bool unary() const { return type == grpc::internal::RpcMethod::NORMAL_RPC; }
+  [[nodiscard]] bool writes_stream() const { return route.method->server_streaming(); }
   [[nodiscard]] bool reads_stream() const { return route.method->client_streaming(); }
 };
 
 // Does from descriptors what generated code does for raw asynchronous methods. With raw bytes, we
-// are the ones to answer a request that does not parse.
+// are the ones to answer a request that does not parse. Every method is declared to take a stream,
+// which is the same on the wire, or gRPC would read its request before we have seen the token.
 class Service final : public grpc::Service {
  public:
   void Add(const Route& route) {
@@ -38,28 +37,24 @@ class Service final : public grpc::Service {
         Method{.route = route,
                .path = fmt::format("/{}/{}", std::string(described.service()->full_name()),
                                    std::string(described.name())),
-               .type = described.client_streaming()   ? Type::BIDI_STREAMING
-                       : described.server_streaming() ? Type::SERVER_STREAMING
-                                                      : Type::NORMAL_RPC,
                .service = *this,
                .index = static_cast<int>(routed_.size())});
-    AddMethod(new grpc::internal::RpcServiceMethod(method.path.c_str(), method.type, nullptr));
+    AddMethod(new grpc::internal::RpcServiceMethod(
+        method.path.c_str(), method.writes_stream() ? Type::BIDI_STREAMING : Type::CLIENT_STREAMING,
+        nullptr));
     MarkMethodRaw(method.index);
   }
 
   [[nodiscard]] const std::deque<Method>& methods() const { return routed_; }
 
-  // Completes `tag` when a call arrives, with its request unless requests are a stream.
+  // Completes `tag` when a call's headers arrive.
   template <typename Responder>
-  void Await(const Method& method, grpc::ServerContext& context, grpc::ByteBuffer& request,
-             Responder& responder, grpc::ServerCompletionQueue& queue, Tag* tag) {
-    if (method.reads_stream()) {
+  void Await(const Method& method, grpc::ServerContext& context, Responder& responder,
+             grpc::ServerCompletionQueue& queue, Tag* tag) {
+    if (method.writes_stream()) {
       RequestAsyncBidiStreaming(method.index, &context, &responder, &queue, &queue, tag);
-    } else if (method.unary()) {
-      RequestAsyncUnary(method.index, &context, &request, &responder, &queue, &queue, tag);
     } else {
-      RequestAsyncServerStreaming(method.index, &context, &request, &responder, &queue, &queue,
-                                  tag);
+      RequestAsyncClientStreaming(method.index, &context, &responder, &queue, &queue, tag);
     }
   }
 

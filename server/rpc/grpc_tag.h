@@ -19,6 +19,13 @@ class Tag {
   ~Tag() = default;
 };
 
+inline gpr_timespec TimeAfter(Duration delay) {
+  // A time in the past skips gRPC's timer thread.
+  if (delay == Duration::zero()) return gpr_inf_past(GPR_CLOCK_MONOTONIC);
+  return gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
+                      gpr_time_from_nanos(delay.count(), GPR_TIMESPAN));
+}
+
 // A function that waits on the queue for its time, then runs and deletes itself.
 class Timer final : public Tag {
  public:
@@ -26,12 +33,7 @@ class Timer final : public Tag {
   static Timer* Start(grpc::CompletionQueue& queue, Duration delay,
                       std::function<void(bool)> work) {
     auto* timer = new Timer(std::move(work));
-    // A time in the past skips gRPC's timer thread.
-    const gpr_timespec when = delay == Duration::zero()
-                                  ? gpr_inf_past(GPR_CLOCK_MONOTONIC)
-                                  : gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
-                                                 gpr_time_from_nanos(delay.count(), GPR_TIMESPAN));
-    timer->alarm_.Set(&queue, when, static_cast<Tag*>(timer));
+    timer->alarm_.Set(&queue, TimeAfter(delay), static_cast<Tag*>(timer));
     return timer;
   }
 

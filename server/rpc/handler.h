@@ -1,7 +1,8 @@
 // What a handler sees of an RPC. Nothing here needs gRPC's headers.
 //
 // One thread, "the network thread", makes every call to a Handler. Other calls wait meanwhile, so a
-// handler must not block.
+// handler must not block. The exception is work that is run aside, which a large request is: see
+// Call::RunAside.
 
 #pragma once
 
@@ -24,8 +25,9 @@ namespace luad::server {
 // One RPC in progress. Its handler must end it exactly once, with Reply or Finish, also after an
 // abort. From then on it must not be used, and functions that still wait to run are dropped.
 //
-// Only Post may be called from other threads. Sending from a runtime thread would cost more CPU for
-// each call, since gRPC hands such writes on to yet another thread, and scripts would wait for it.
+// Only Post, Charge and Refund may be called from other threads. Sending from a runtime thread
+// would cost more CPU for each call, since gRPC hands such writes on to yet another thread, and
+// scripts would wait for it.
 class Call {
  public:
   virtual ~Call() = default;
@@ -51,10 +53,23 @@ class Call {
   virtual void Write(const google::protobuf::Message& message) = 0;
 
   // As Write, or with `last` as Reply, for a message that takes long to make. It keeps its place in
-  // the order. `make` runs on another thread while the handler lives, or not at all if the client
-  // has gone.
+  // the order. `make` holds about `bytes`, and runs on another thread while the handler lives, or
+  // not at all if the client has gone.
   using Maker = std::function<const google::protobuf::Message&(google::protobuf::Arena&)>;
-  virtual void SendAside(Maker make, bool last) = 0;
+  virtual void SendAside(size_t bytes, Maker make, bool last) = 0;
+
+  // Runs `work` on a side thread, which takes the network thread's place for this call meanwhile:
+  // `work` may use the call and the handler freely, and all else for them waits. If it is on that
+  // thread already, `work` runs at once.
+  virtual void RunAside(std::function<void()> work) = 0;
+
+  // Counts memory that the handler holds for the client, up to the end of the call. Requests and
+  // what was written are counted already. Past the limit, the call is cut off with an abort.
+  virtual void Charge(size_t bytes) = 0;
+  virtual void Refund(size_t bytes) = 0;
+  // Keeps the call counted, with its bytes, for work that a client could leave behind by
+  // cancelling.
+  [[nodiscard]] virtual std::shared_ptr<void> KeepCounted() const = 0;
 
   // Asks for the next message of a stream of requests. The first one comes unasked.
   virtual void Read() = 0;
@@ -64,7 +79,7 @@ class Call {
 };
 
 // Why a call should end now. Only after kShutdown can the client still get an answer.
-enum class Abort : uint8_t { kDeadline, kDisconnect, kEvicted, kShutdown };
+enum class Abort : uint8_t { kDeadline, kDisconnect, kEvicted, kOverload, kShutdown };
 
 // Serves one call, which keeps it alive up to OnFinished.
 class Handler {

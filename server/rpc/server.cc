@@ -1,11 +1,14 @@
 #include "server/rpc/server.h"
 
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/resource_quota.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 #include <pthread.h>
 
+#include <climits>
+#include <deque>
 #include <future>
 #include <map>
 #include <mutex>
@@ -13,11 +16,11 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "absl/strings/str_join.h"
 #include "absl/synchronization/mutex.h"
 #include "luad/script.h"
-#include "server/rpc/grpc_call.h"
-#include "server/rpc/side_thread.h"
+#include "server/rpc/grpc_replies.h"
+#include "server/rpc/listener.h"
+#include "server/rpc/side_threads.h"
 
 namespace luad::server {
 namespace {
@@ -29,16 +32,37 @@ constexpr int kReadyCalls = 16;
 // Bounds the wait of deferred work on a queue that is never empty.
 constexpr int kEventsBeforeDeferred = 64;
 
-int Milliseconds(std::chrono::milliseconds time) { return static_cast<int>(time.count()); }
+// gRPC takes INT_MAX to mean never.
+int Milliseconds(Duration time) {
+  return static_cast<int>(std::clamp<int64_t>(time / 1ms, 1, INT_MAX));
+}
 
-void Tune(grpc::ServerBuilder& builder, size_t message_bytes) {
-  builder.SetMaxReceiveMessageSize(static_cast<int>(message_bytes));
-  // Otherwise a second daemon would share the port without a word.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+void Limit(grpc::ServerBuilder& builder, const LoadLimits& limits) {
+  // Each of gRPC's filters costs every call thousands of instructions. We need none for a message's
+  // size, which gRPC too would check only when it has it all, or for idle connections.
+  builder.AddChannelArgument(GRPC_ARG_MINIMAL_STACK, 1);
+  builder.AddChannelArgument(GRPC_ARG_ENABLE_DEADLINE_CHECKS, 1);
+  builder.SetMaxReceiveMessageSize(-1);
+  builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS,
+                             Milliseconds(limits.handshake_timeout));
+  // A client waits in silence at this one, so it must meet our own limits first.
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS,
+                             static_cast<int>(limits.rpcs + 2 * kStrangerRpcs));
+  // The last resort for what gRPC has read and we cannot count. Near it, gRPC narrows the clients'
+  // windows. Past it, gRPC cancels calls at random, so our own limit is much lower.
+  builder.SetResourceQuota(grpc::ResourceQuota()
+                               .Resize(4 * std::max(limits.rpc_bytes, LoadLimits().rpc_bytes))
+                               .SetMaxThreads(kReflectionThreads));
+  // gRPC would inflate a message on the network thread, to any size, before it checks the limit.
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
+}
+
+void Tune(grpc::ServerBuilder& builder) {
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
   // Notice a client whose machine has gone, so that its script ends, and let clients do the same.
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, Milliseconds(60s));
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, Milliseconds(20s));
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, Milliseconds(kPingInterval));
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, Milliseconds(kPingTimeout));
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
@@ -64,21 +88,28 @@ std::shared_ptr<grpc::ServerCredentials> TlsCredentials(const TlsFiles& files) {
 class GrpcServer final : public RpcServer, private CallOwner {
  public:
   explicit GrpcServer(RpcOptions options)
-      : options_(std::move(options)), ports_(options_.addresses.size()) {}
+      : options_(std::move(options)),
+        connections_(options_.load.connections, options_.load.namespace_share),
+        load_(options_.load.rpcs, options_.load.rpc_bytes, options_.load.namespace_share) {}
 
   absl::Status Bind() {
+    auto listener = Listener::Open(options_.addresses, connections_);
+    if (!listener.ok()) return listener.status();
+    listener_ = *std::move(listener);
+
     // Some builds of Abseil track every lock, which is slow and aborts on a false alarm.
     absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
 
     grpc::ServerBuilder builder;
-    Tune(builder, options_.message_bytes);
-    const auto plain = grpc::InsecureServerCredentials();
-    const auto tcp = options_.tls.enabled() ? TlsCredentials(options_.tls) : plain;
-    for (size_t i = 0; i < ports_.size(); ++i) {
-      const std::string& address = options_.addresses[i];
-      builder.AddListeningPort(address, address.starts_with("unix:") ? plain : tcp, &ports_[i]);
-    }
+    Limit(builder, options_.load);
+    Tune(builder);
+    const auto add_acceptor = [&](const std::shared_ptr<grpc::ServerCredentials>& credentials) {
+      using Type = grpc::ServerBuilder::experimental_type::ExternalConnectionType;
+      return builder.experimental().AddExternalConnectionAcceptor(Type::FROM_FD, credentials);
+    };
+    plain_ = add_acceptor(grpc::InsecureServerCredentials());
+    if (options_.tls.enabled()) secure_ = add_acceptor(TlsCredentials(options_.tls));
     for (const Route& route : options_.routes) {
       if (route.method == nullptr) return absl::InternalError("a route names no known method");
       services_[route.method->service()].Add(route);
@@ -86,10 +117,7 @@ class GrpcServer final : public RpcServer, private CallOwner {
     for (auto& [descriptor, service] : services_) builder.RegisterService(&service);
     queue_ = builder.AddCompletionQueue();
     server_ = builder.BuildAndStart();
-    if (!server_) {
-      return absl::UnavailableError("cannot listen on " + absl::StrJoin(options_.addresses, ", "));
-    }
-    return absl::OkStatus();
+    return server_ ? absl::OkStatus() : absl::InternalError("gRPC cannot start");
   }
 
   void Start() override {
@@ -99,14 +127,30 @@ class GrpcServer final : public RpcServer, private CallOwner {
       }
     }
     thread_ = std::thread([this] { Serve(); });
+    listener_->Start(
+        [this](const Address& address, int door, int socket) {
+          Acceptor::NewConnectionParameters connection;
+          connection.listener_fd = door;
+          connection.fd = socket;
+          (secure_ && !address.is_unix() ? secure_ : plain_)->HandleNewConnection(&connection);
+          if (!address.is_unix()) Post([this] { CheckIdleSoon(); });
+        },
+        options_.tidy);
   }
 
-  [[nodiscard]] const std::vector<int>& ports() const override { return ports_; }
+  [[nodiscard]] std::vector<Address> addresses() const override { return listener_->addresses(); }
+
+  void Tidy() override {
+    Post(options_.tidy);
+    side_threads_.Tidy();
+    listener_->Tidy();
+  }
 
   void Evict(const Token& token, const char* why) override {
     const auto calls = by_token_.find(&token);
     if (calls == by_token_.end()) return;
-    for (GrpcCall* call : calls->second) call->Evict(why);
+    const absl::Status status = absl::UnauthenticatedError(why);
+    for (GrpcCall* call : calls->second) call->CutOff(Abort::kEvicted, status);
   }
 
   void BeginShutdown() override {
@@ -119,39 +163,94 @@ class GrpcServer final : public RpcServer, private CallOwner {
 
   void Stop(Duration grace) override {
     drained_.get_future().wait_for(grace);
+    listener_.reset();
     // gRPC would wait for each idle client to acknowledge, which some do only at their next call.
     server_->Shutdown(std::chrono::system_clock::now() + 100ms);
     Post([this] {
       closed_ = true;
+      if (idle_timer_ != nullptr) idle_timer_->Cancel();
       Advance();
     });
     thread_.join();
   }
 
  private:
+  using Acceptor = grpc::experimental::ExternalConnectionAcceptor;
+
   enum class Phase : uint8_t { kServing, kDraining, kDrained };
 
   grpc::ServerCompletionQueue& queue() override { return *queue_; }
   [[nodiscard]] size_t message_bytes() const override { return options_.message_bytes; }
   [[nodiscard]] bool shutting_down() const override { return phase_ != Phase::kServing; }
 
-  absl::StatusOr<Identity> Admit(GrpcCall& call) override {
+  absl::StatusOr<Admission> Admit(GrpcCall& call) override {
     active_.insert(&call);
     AwaitCall(call.method());
     const Role needed = call.method().route.role;
-    if (needed == Role::kNone) return Identity();
+    if (needed == Role::kNone) return AdmitStranger(call);
     if (shutting_down()) return absl::UnavailableError(kShuttingDown);
     const absl::StatusOr<Credentials> credentials = call.ReadCredentials();
     if (!credentials.ok()) return credentials.status();
     absl::StatusOr<Identity> identity = options_.gate->Admit(*credentials, needed);
-    if (identity.ok() && !identity->token->covers_all_namespaces()) {
-      by_token_[identity->token.get()].insert(&call);
+    if (!identity.ok()) return identity.status();
+    absl::Status connected = connections_.OnCall(call.peer(), identity->name_space);
+    if (!connected.ok()) return connected;
+    auto lease = load_.Open(identity->name_space);
+    if (!lease.ok()) return lease.status();
+    if (!identity->token->covers_all_namespaces()) by_token_[identity->token.get()].insert(&call);
+    return Admission{*std::move(identity), *std::move(lease)};
+  }
+
+  // The oldest gives way, so that open Watches cannot make a health check fail.
+  absl::StatusOr<Admission> AdmitStranger(GrpcCall& call) {
+    connections_.OnCall(call.peer(), "").IgnoreError();
+    auto lease = strangers_load_.Open("");
+    if (!lease.ok()) return lease.status();
+    if (strangers_.size() == kStrangerRpcs) {
+      strangers_.front()->CutOff(
+          Abort::kOverload,
+          absl::ResourceExhaustedError(fmt::format(
+              "the limit of {} open RPCs without a token is reached, and this was the oldest",
+              kStrangerRpcs)));
+      strangers_.pop_front();
     }
-    return identity;
+    strangers_.push_back(&call);
+    return Admission{{}, *std::move(lease)};
+  }
+
+  [[nodiscard]] absl::Status NoRoom() const override { return load_.NoRoom(); }
+
+  Uploads::Place AddUpload(Uploads::Upload& call) override {
+    if (upload_timer_ == nullptr) WeighUploadsSoon();
+    return uploads_.Add(call);
+  }
+
+  void RemoveUpload(Uploads::Place place) override { uploads_.Remove(place); }
+
+  void WeighUploadsSoon() {
+    upload_timer_ = Timer::Start(*queue_, kUploadTick, [this](bool /*due*/) {
+      upload_timer_ = nullptr;
+      uploads_.Tick();
+      uploads_.empty() ? Advance() : WeighUploadsSoon();
+    });
+  }
+
+  void CheckIdleSoon() {
+    const Duration timeout = options_.load.idle_timeout;
+    if (idle_timer_ != nullptr || timeout == kForever || closed_) return;
+    idle_timer_ = Timer::Start(*queue_, timeout / Connections::kIdleChecks, [this](bool due) {
+      idle_timer_ = nullptr;
+      if (!due || closed_) return Advance();
+      absl::flat_hash_set<std::string> busy;
+      for (const GrpcCall* call : active_) busy.insert(call->peer());
+      if (connections_.CloseIdle(busy)) CheckIdleSoon();
+    });
   }
 
   void Destroy(GrpcCall& call) override {
     active_.erase(&call);
+    options_.after_call();
+    if (call.method().route.role == Role::kNone) std::erase(strangers_, &call);
     if (const auto calls = by_token_.find(call.identity().token.get()); calls != by_token_.end()) {
       calls->second.erase(&call);
       if (calls->second.empty()) by_token_.erase(calls);
@@ -164,10 +263,10 @@ class GrpcServer final : public RpcServer, private CallOwner {
   // The call belongs to its tags, the last of which destroys it.
   void AwaitCall(const Method& method) {
     ++calls_;
-    if (method.unary()) {
-      (new UnaryCall(*this, method))->Await();
-    } else {
+    if (method.writes_stream()) {
       (new StreamCall(*this, method))->Await();
+    } else {
+      (new UnaryCall(*this, method))->Await();
     }
   }
 
@@ -177,7 +276,8 @@ class GrpcServer final : public RpcServer, private CallOwner {
       drained_.set_value();
     }
     // Not before the last call is gone: a queue that is shut down aborts on a new operation.
-    if (closed_ && calls_ == 0) queue_->Shutdown();
+    if (closed_ && calls_ == 0 && upload_timer_ == nullptr && idle_timer_ == nullptr)
+      queue_->Shutdown();
   }
 
   // All that is posted while the network thread is busy shares one event on its queue.
@@ -197,7 +297,9 @@ class GrpcServer final : public RpcServer, private CallOwner {
     running_.clear();
   }
 
-  void PostAside(std::function<void()> work) override { side_thread_.Post(std::move(work)); }
+  void PostAside(const std::string& name_space, std::function<void()> work) override {
+    side_threads_.Post(name_space, std::move(work));
+  }
 
   void Defer(std::function<void()> work) override { deferred_.push_back(std::move(work)); }
 
@@ -226,10 +328,16 @@ class GrpcServer final : public RpcServer, private CallOwner {
   }
 
   RpcOptions options_;
-  std::vector<int> ports_;
+  Connections connections_;
+  Load load_;
+  // Twice their limit leaves room for those that have given way and are not gone yet.
+  Load strangers_load_{2 * kStrangerRpcs, kMiB, {.percent = 100}};
   std::map<const google::protobuf::ServiceDescriptor*, Service> services_;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::unique_ptr<grpc::Server> server_;
+  std::unique_ptr<Acceptor> plain_;
+  std::unique_ptr<Acceptor> secure_;
+  std::unique_ptr<Listener> listener_;
   std::thread thread_;
   std::promise<void> drained_;
 
@@ -242,11 +350,15 @@ class GrpcServer final : public RpcServer, private CallOwner {
   absl::flat_hash_set<GrpcCall*> active_;
   // Those of them that have a stored token, so that revoking one costs others nothing.
   absl::flat_hash_map<const Token*, absl::flat_hash_set<GrpcCall*>> by_token_;
-  size_t calls_ = 0;  // Active or awaited.
-  Phase phase_ = Phase::kServing;
+  std::deque<GrpcCall*> strangers_;  // Those that need no token, oldest first.
+  Uploads uploads_{connections_};
+  Timer* upload_timer_ = nullptr;
+  Timer* idle_timer_ = nullptr;
+  size_t calls_ = 0;                            // Active or awaited.
+  std::atomic<Phase> phase_ = Phase::kServing;  // Side threads read it.
   bool closed_ = false;
 
-  SideThread side_thread_;  // Last, since its work uses the rest.
+  SideThreads side_threads_{options_.tidy};  // Last, since their work uses the rest.
 };
 
 }  // namespace

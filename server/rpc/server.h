@@ -9,6 +9,8 @@
 #include "absl/status/statusor.h"
 #include "luad/limits.h"
 #include "server/access/tls_files.h"
+#include "server/address.h"
+#include "server/limits.h"
 #include "server/rpc/handler.h"
 
 namespace luad::server {
@@ -16,9 +18,7 @@ namespace luad::server {
 class Gate;
 
 struct RpcOptions {
-  // "IP:PORT" or "unix:PATH". The caller must have checked that no live socket is at a PATH,
-  // because gRPC replaces it.
-  std::vector<std::string> addresses = {};
+  std::vector<Address> addresses = {};
   // For every address but the unix sockets. The caller must have checked the files.
   TlsFiles tls = {};
   std::vector<Route> routes = {};
@@ -26,6 +26,11 @@ struct RpcOptions {
   Gate* gate = nullptr;
   // The most that one message may be, in either direction.
   size_t message_bytes = 0;
+  LoadLimits load = {};
+  // Runs on the network thread when a call is gone.
+  std::function<void()> after_call = [] {};
+  // What each of the server's threads runs after Tidy.
+  std::function<void()> tidy = [] {};
 };
 
 // Serves routes, and reflection, over gRPC. It owns the network thread.
@@ -38,8 +43,11 @@ class RpcServer {
   // Stop must have returned.
   virtual ~RpcServer() = default;
 
-  // The real port of each of the options' addresses that has one.
-  [[nodiscard]] virtual const std::vector<int>& ports() const = 0;
+  // With their real ports.
+  [[nodiscard]] virtual std::vector<Address> addresses() const = 0;
+
+  // Has the server's threads give freed memory back. It may be called when Post may.
+  virtual void Tidy() = 0;
 
   // Runs `work` on the network thread, in one order with Call::Post. Any thread may call it, up to
   // the start of Stop.

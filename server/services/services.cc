@@ -169,11 +169,16 @@ absl::Status Services::CheckRoom(const Key& key) const {
     return absl::OkStatus();
   }
   std::set<std::string_view> names = {key.name};
-  const auto count = [&](const Key& other) {
-    if (other.name_space == key.name_space) names.insert(other.name);
-  };
-  for (const auto& [other, entry] : entries_) count(other);
-  std::ranges::for_each(deploying_, count);
+  const Key first = {key.name_space, ""};
+  for (auto entry = entries_.lower_bound(first);
+       entry != entries_.end() && entry->first.name_space == key.name_space; ++entry) {
+    names.insert(entry->first.name);
+  }
+  for (auto other = deploying_.lower_bound(first);
+       other != deploying_.end() && other->name_space == key.name_space;
+       other = deploying_.upper_bound(*other)) {
+    names.insert(other->name);
+  }
   if (names.size() <= limits_.services) return absl::OkStatus();
   return absl::ResourceExhaustedError(
       fmt::format("the limit of {} services is reached (--max-services)", limits_.services));

@@ -3,6 +3,9 @@
 #include <pthread.h>
 
 #include <future>
+#include <optional>
+
+#include "server/allocator.h"
 
 namespace luad::server {
 
@@ -20,6 +23,21 @@ void Keeper::After(Duration delay, Task task) {
   const std::lock_guard lock(mutex_);
   const auto timer = timers_.emplace(Clock::now() + delay, std::move(task));
   if (timer == timers_.begin()) changed_.notify_one();
+}
+
+void Keeper::PostFor(const std::string& name_space, Task task) {
+  const std::lock_guard lock(mutex_);
+  questions_.Add(name_space, std::move(task));
+  changed_.notify_one();
+}
+
+void Keeper::Tidy() {
+  Post(ReleaseMemory);
+  const auto nothing = [](storage::Connection&) { return absl::OkStatus(); };
+  const auto release = [](const absl::Status&) { ReleaseMemory(); };
+  database_.Write(nothing, release);
+  // Each wakes a reader that sleeps.
+  for (int i = 0; i < storage::kReaders; ++i) database_.Read(nothing, release);
 }
 
 void Keeper::Write(size_t added_bytes, storage::Database::Work work,
@@ -54,19 +72,58 @@ storage::Database::Done Keeper::OnThisThread(storage::Database::Done done) {
   };
 }
 
+void Keeper::QueueRead(const std::string& name_space, storage::Database::Work work,
+                       storage::Database::Done done) {
+  waiting_reads_.Add(name_space);
+  reads_.Add(name_space, [=, this, work = std::move(work), done = std::move(done)]() mutable {
+    database_.Read(std::move(work),
+                   OnThisThread([=, this, done = std::move(done)](const absl::Status& status) {
+                     reads_.End(name_space);
+                     StartReads();
+                     done(status);
+                   }));
+  });
+  StartReads();
+}
+
+void Keeper::StartReads() {
+  while (reads_.ready()) {
+    const Turns::Turn read = reads_.Take();
+    read.work();
+    waiting_reads_.Remove(read.name_space);
+    if (waiting_reads_.Of(read.name_space) == 0 && held_up_.erase(read.name_space) > 0) {
+      const std::lock_guard lock(mutex_);
+      questions_.End(read.name_space);
+    }
+  }
+}
+
+void Keeper::Answer(Turns::Turn question) {
+  std::exchange(question.work, nullptr)();
+  if (waiting_reads_.Of(question.name_space) > 0) {
+    held_up_.insert(question.name_space);
+    return;
+  }
+  const std::lock_guard lock(mutex_);
+  questions_.End(question.name_space);
+}
+
 void Keeper::Run() {
   pthread_setname_np(pthread_self(), "luad-keeper");
   std::vector<Task> running;
   std::unique_lock lock(mutex_);
-  while (!stopping_ || !tasks_.empty() || awaited_ > 0) {
+  while (!stopping_ || !tasks_.empty() || questions_.ready() || awaited_ > 0) {
     running.swap(tasks_);
     while (!stopping_ && !timers_.empty() && timers_.begin()->first <= Clock::now()) {
       running.push_back(std::move(timers_.extract(timers_.begin()).mapped()));
     }
-    if (!running.empty()) {
+    std::optional<Turns::Turn> question;
+    if (questions_.ready()) question = questions_.Take();
+    if (!running.empty() || question) {
       lock.unlock();
       for (Task& task : running) std::exchange(task, nullptr)();
       running.clear();
+      if (question) Answer(*std::move(question));
       lock.lock();
     } else if (stopping_ || timers_.empty()) {
       changed_.wait(lock);

@@ -4,19 +4,28 @@
 #include <map>
 #include <string>
 
+#include "luad/limits.h"
+
 namespace luad::server {
 
 // Counts things by namespace.
 class Tally {
  public:
-  void Add(const std::string& name_space) {
-    ++counts_[name_space];
-    ++total_;
+  void Add(const std::string& name_space, size_t count = 1) {
+    if (count > 0) counts_[name_space] += count;
+    total_ += count;
   }
 
-  void Remove(const std::string& name_space) {
-    if (--counts_[name_space] == 0) counts_.erase(name_space);
-    --total_;
+  void Remove(const std::string& name_space, size_t count = 1) {
+    if ((counts_[name_space] -= count) == 0) counts_.erase(name_space);
+    total_ -= count;
+  }
+
+  // Whether `count` more stay within the namespace's share of `limit`.
+  [[nodiscard]] bool Fits(const std::string& name_space, size_t limit, NamespaceShare share,
+                          size_t count = 1) const {
+    const size_t own = Of(name_space);
+    return own + count <= share.Of(limit, total_ - own);
   }
 
   [[nodiscard]] size_t Of(const std::string& name_space) const {

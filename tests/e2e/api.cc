@@ -93,7 +93,8 @@ Api& Api::AsOwner(std::optional<std::string> name_space) {
 RpcCall Api::Open(const std::string& method, std::chrono::milliseconds deadline) const {
   const std::string secret = secret_.value_or(token());
   CallOptions options = {.authorization = secret.empty() ? "" : "Bearer " + secret,
-                         .deadline = deadline};
+                         .deadline = deadline,
+                         .connection = connection_};
   if (name_space_) options.headers.emplace("luad-namespace", *name_space_);
   return {address(), "luad.v1.Luad/" + method, options};
 }

@@ -106,6 +106,8 @@ class Api : public Daemon {
   // header `luad-namespace`.
   Api& As(std::string secret, std::optional<std::string> name_space = {});
   Api& AsOwner(std::optional<std::string> name_space = {});
+  // Makes later calls share a connection, which they otherwise do not.
+  void OnOneConnection() { connection_ = std::make_shared<SharedConnection>(); }
 
   // Opens a method of luad.v1.Luad, with the daemon's own token unless As has named another.
   [[nodiscard]] RpcCall Open(const std::string& method,
@@ -174,6 +176,7 @@ class Api : public Daemon {
  private:
   std::optional<std::string> secret_;
   std::optional<std::string> name_space_;
+  std::shared_ptr<SharedConnection> connection_;
 };
 
 }  // namespace luad::test

@@ -68,8 +68,8 @@ TEST(Config, TheDaemonsLimitsApply) {
   const Api api({.flags = {"--max-source", "100", "--max-value", "1KiB", "--max-value-depth", "2",
                            "--max-output", "4", "--max-message", "2MiB", "--max-channels", "1"}});
   EXPECT_EQ(api.TryEval(Script(std::string(101, ' '))).status().code(), Code::kResourceExhausted);
-  EXPECT_TRUE(
-      Fails(api.TryEval(Script(std::string(3 << 20, ' '))), Code::kResourceExhausted, "2097152"));
+  EXPECT_TRUE(Fails(api.TryEval(Script(std::string(3 << 20, ' '))), Code::kResourceExhausted,
+                    "the limit of 2 MiB (--max-message)"));
   EXPECT_EQ(api.Eval("return ('x'):rep(2000)").error().kind(), "value");
   EXPECT_EQ(api.Eval("return {{{}}}").error().kind(), "value");
   EXPECT_TRUE(Is(api.Eval("print('abcdef')"), R"({"output": "abcd", "droppedBytes": 3})"));

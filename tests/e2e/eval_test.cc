@@ -195,7 +195,7 @@ TEST_F(Eval, RefusesBadRequests) {
   EXPECT_TRUE(Fails(api_.TryEval(Script(std::string(4 * kMiB + 1, ' '))), Code::kResourceExhausted,
                     "4 MiB"));
   EXPECT_TRUE(Fails(api_.TryEval(Script(std::string(32 * kMiB, ' '))), Code::kResourceExhausted,
-                    "33554432"));
+                    "the limit of 32 MiB (--max-message)"));
   EXPECT_TRUE(Fails(api_.Start("Nothing", "").Finish(), Code::kUnimplemented, ""));
   ExpectStillServing();
 }

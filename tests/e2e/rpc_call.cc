@@ -18,8 +18,9 @@ struct RpcCall::State {
   std::unique_ptr<grpc::ClientReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer>> stream;
 };
 
-RpcCall::RpcCall(const std::string& address, const std::string& method, const CallOptions& options)
-    : state_(std::make_unique<State>()) {
+namespace {
+
+std::shared_ptr<grpc::Channel> Connect(const std::string& address, const CallOptions& options) {
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
@@ -27,11 +28,21 @@ RpcCall::RpcCall(const std::string& address, const std::string& method, const Ca
   arguments.SetMaxReceiveMessageSize(32 * kMiB);
   constexpr std::string_view kTls = "tls://";
   const bool tls = address.starts_with(kTls);
-  state_->channel = grpc::CreateCustomChannel(
+  return grpc::CreateCustomChannel(
       address.substr(tls ? kTls.size() : 0),
       tls ? grpc::SslCredentials({options.authority, options.key, options.certificate})
           : grpc::InsecureChannelCredentials(),
       arguments);
+}
+
+}  // namespace
+
+RpcCall::RpcCall(const std::string& address, const std::string& method, const CallOptions& options)
+    : state_(std::make_unique<State>()) {
+  SharedConnection own;
+  SharedConnection& connection = options.connection ? *options.connection : own;
+  if (!connection.channel) connection.channel = Connect(address, options);
+  state_->channel = std::static_pointer_cast<grpc::Channel>(connection.channel);
 
   state_->context.set_deadline(std::chrono::system_clock::now() + options.deadline);
   if (!options.authorization.empty()) {

@@ -13,6 +13,11 @@
 
 namespace luad::test {
 
+// A connection that the first of its calls makes, and that lasts as long as this and they do.
+struct SharedConnection {
+  std::shared_ptr<void> channel;
+};
+
 struct CallOptions {
   std::string authorization = {};  // The header. Empty: none.
   std::chrono::milliseconds deadline = kPatience;
@@ -21,9 +26,10 @@ struct CallOptions {
   std::string authority = {};
   std::string certificate = {};
   std::string key = {};
+  std::shared_ptr<SharedConnection> connection = {};  // Null: the call has one of its own.
 };
 
-// One call of any kind, on a connection of its own. Destroying it cancels it.
+// One call of any kind. Destroying it cancels it.
 class RpcCall {
  public:
   // `method` is as in "luad.v1.Luad/Eval".

@@ -12,6 +12,7 @@
 #include "server/machine.h"
 #include "server/plain.h"
 #include "server/rpc/server.h"
+#include "server/state/turns.h"
 #include "tests/e2e/api.h"
 
 namespace luad::server {
@@ -182,11 +183,12 @@ TEST(RpcServer, ServesTwoWayStreams) {
           "inputType": "google.protobuf.Value", "outputType": "google.protobuf.Value"}]}]})"));
   const Route route = {file->service(0)->method(0), Role::kNone,
                        [](Call& call) { return std::make_shared<Doubler>(call); }};
-  const auto server =
-      RpcServer::Listen({.addresses = {"127.0.0.1:0"}, .routes = {route}, .message_bytes = kMiB})
-          .value();
+  const auto server = RpcServer::Listen({.addresses = {Address::Parse("127.0.0.1:0").value()},
+                                         .routes = {route},
+                                         .message_bytes = kMiB})
+                          .value();
   server->Start();
-  const std::string address = "127.0.0.1:" + std::to_string(server->ports().at(0));
+  const std::string address = server->addresses().at(0).ToDial();
 
   test::RpcCall call(address, "Doubler/Double", {});
   for (const std::string json : {"1", "[2]"}) {
@@ -227,6 +229,27 @@ TEST(CallWindow, OpensPastWhatIsSafeOnlyAfterASilence) {
 
   window.OnAnswers(256, 25'600);
   EXPECT_EQ(window.size(), kStreamCalls);
+}
+
+TEST(Turns, NamespacesAlternateAndEachKeepsItsOrder) {
+  Turns turns(1);
+  std::string order;
+  for (const std::string work : {"a1", "a2", "a3", "b1", "b2", "c1"}) {
+    turns.Add(work.substr(0, 1), [&order, work] { order += work; });
+  }
+  const Turns::Turn slow = turns.Take();
+  const auto run_all = [&] {
+    while (turns.ready()) {
+      const Turns::Turn turn = turns.Take();
+      turn.work();
+      turns.End(turn.name_space);
+    }
+  };
+  run_all();
+  slow.work();
+  turns.End(slow.name_space);
+  run_all();
+  EXPECT_EQ(order, "b1c1b2a1a2a3");
 }
 
 }  // namespace
