@@ -85,7 +85,7 @@ std::shared_ptr<grpc::ServerCredentials> TlsCredentials(const TlsFiles& files) {
   return grpc::experimental::TlsServerCredentials(options);
 }
 
-class GrpcServer final : public RpcServer, private CallOwner {
+class GrpcServer final : public RpcServer, private CallOwner, private Tag {
  public:
   explicit GrpcServer(RpcOptions options)
       : options_(std::move(options)),
@@ -286,10 +286,11 @@ class GrpcServer final : public RpcServer, private CallOwner {
     const bool first = posted_.empty();
     posted_.push_back(std::move(work));
     lock.unlock();
-    if (first) Timer::Start(*queue_, Duration::zero(), [this](bool) { RunPosted(); });
+    if (first) bell_.Set(queue_.get(), TimeAfter(Duration::zero()), static_cast<Tag*>(this));
   }
 
-  void RunPosted() {
+  // The bell has rung.
+  void Complete(bool /*ok*/) override {
     std::unique_lock lock(posted_mutex_);
     running_.swap(posted_);
     lock.unlock();
@@ -307,7 +308,8 @@ class GrpcServer final : public RpcServer, private CallOwner {
   void RunDeferred() {
     void* tag = nullptr;
     bool ok = false;
-    for (int i = 0; i < kEventsBeforeDeferred; ++i) {
+    // Looking costs a system call, which a lone client is spared.
+    for (int i = 0; i < kEventsBeforeDeferred && active_.size() > 1; ++i) {
       const auto next = queue_->AsyncNext(&tag, &ok, gpr_inf_past(GPR_CLOCK_MONOTONIC));
       if (next != grpc::CompletionQueue::GOT_EVENT) break;
       static_cast<Tag*>(tag)->Complete(ok);
@@ -343,6 +345,7 @@ class GrpcServer final : public RpcServer, private CallOwner {
 
   std::mutex posted_mutex_;
   std::vector<std::function<void()>> posted_;
+  grpc::Alarm bell_;  // Set while `posted_` is not empty.
 
   // The network thread's own.
   std::vector<std::function<void()>> running_;
