@@ -153,7 +153,7 @@ class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> 
   // Counts what is on top of the stack into the open table. The outermost value just stays there.
   bool Added() {
     if (++level_.count > kWaitingSlots) {
-      lua_rawseti(L_, level_.slot, level_.count);
+      lua_seti(L_, level_.slot, level_.count);  // Unlike lua_rawseti, it polls while it grows.
     } else if (level_.count == kWaitingSlots) {
       MakeList();
     }

@@ -12,6 +12,7 @@ struct luad_Control {
   int pending;
   lua_State* running;
   void (*poll)(lua_State* L);
+  void (*holds)(lua_State* L, const void* block, size_t size);
   int trapped;
   unsigned long long cycles;
   int times_steps;

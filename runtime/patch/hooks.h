@@ -16,6 +16,8 @@ struct luad_Control {
   struct lua_State* volatile running;
   /* Called where Lua's state is consistent. It may switch C stacks, collect garbage and raise. */
   void (*poll)(struct lua_State* L);
+  /* The executing script holds this block of the allocator's. It neither raises nor polls. */
+  void (*holds)(struct lua_State* L, const void* block, size_t size);
   /* The instructions of a luad_trap have run. */
   int trapped;
   /* The collector's cycles so far. */
@@ -35,6 +37,9 @@ struct luad_Control {
 /* Belongs in every C loop whose length a script decides. */
 #define luad_poll(L) \
   (__builtin_expect(luad_control(L)->pending, 0) ? luad_control(L)->poll(L) : (void)0)
+
+#define luad_holds(L, block, size) \
+  ((size) > 0 && luad_control(L)->holds ? luad_control(L)->holds(L, block, size) : (void)0)
 
 /* Records that L executes from now on, and passes a pending request on to it. */
 #define luad_setrunning(L)                     \

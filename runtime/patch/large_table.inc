@@ -107,6 +107,9 @@ static void resizelarge(lua_State *L, Table *table, unsigned int array_size,
   setnodevector(L, &r.parts, 0);
   const int status = luaD_rawrunprotected(L, fillparts, &r);
   if (status == LUA_OK) {
+    /* A count of the script's data that ran during a poll could not find them. */
+    luad_holds(L, r.parts.node, allocsizenode(&r.parts) * sizeof(Node));
+    luad_holds(L, r.parts.array, r.parts.alimit * sizeof(TValue));
     const Table old = *table;
     exchangehashpart(table, &r.parts);
     table->array = r.parts.array;

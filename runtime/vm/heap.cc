@@ -58,6 +58,12 @@ bool Heap::Move(const void* block, size_t size, const Owner& from, Owner& to) {
   return true;
 }
 
+void Heap::Adopt(const void* block, size_t size) {
+  if (enforced_ == nullptr || !OwnerOf(block)->ended_) return;
+  Move(block, size, *OwnerOf(block), *enforced_);
+  if (enforced_->budget()->WantsCollection()) luad_interrupt(&control_);
+}
+
 void* Heap::Allocate(void* heap, void* block, size_t old_size, size_t new_size) {
   Heap& self = *static_cast<Heap*>(heap);
   Tag* tag = block != nullptr ? static_cast<Tag*>(block) - 1 : nullptr;

@@ -49,6 +49,9 @@ class Heap {
   // Moves a block of `size` bytes to `to`, and says so, if it is `from`'s or an orphan.
   bool Move(const void* block, size_t size, const Owner& from, Owner& to);
 
+  // Gives an orphan to the payer whose limit is enforced, if there is one.
+  void Adopt(const void* block, size_t size);
+
   // New blocks go to `owner`, or to the VM itself if that is null. With `enforce`, passing its soft
   // limit interrupts the VM, and passing its hard limit is refused. Without it nothing is refused,
   // so that the runtime's own work never fails for a script.

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <cstring>
-#include <iterator>
 #include <string_view>
 
+#include "common/escape.h"
 #include "luad/limits.h"
 
 namespace luad {
@@ -51,8 +51,9 @@ void AppendTraceback(lua_State* thread, int level, std::string& out) {
       out += kCut;
       return;
     }
-    fmt::format_to(std::back_inserter(out), "{}:{}: in {}", frame.short_src, frame.currentline,
-                   FunctionName(frame));
+    // A script chooses these names, and must not forge a frame with a line break.
+    out += Escape(
+        fmt::format("{}:{}: in {}", frame.short_src, frame.currentline, FunctionName(frame)));
   }
 }
 

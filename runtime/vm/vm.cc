@@ -83,6 +83,7 @@ Vm::Vm(Context& context, Mailbox& mailbox, Use use, std::shared_ptr<Budget> budg
       use_(use),
       heap_(*this, std::move(budget), context.overhead) {
   poll = Poll;
+  holds = [](lua_State* L, const void* block, size_t size) { Of(L).heap_.Adopt(block, size); };
   if (const auto& refuse = context.options.refuse_allocation) {
     heap_.SetVeto([this, &refuse] { return refuse(instance_->script().spec()); });
   }

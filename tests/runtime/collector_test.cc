@@ -151,6 +151,18 @@ TEST_F(CollectorTest, AStringThatIsBeingBuiltIsNotWrittenOff) {
             "memory: the script passed its memory limit of 1 MiB");
 }
 
+TEST_F(CollectorTest, ATableThatIsGrowingIsNotWrittenOff) {
+  StartLargeNeighbour();
+  for (const std::string key : {"i", "i + 0.5"}) {
+    EXPECT_EQ(Transcript("local kept, t = ('x'):rep(700000), {} for i = 1, 70000 do t[" + key +
+                             "] = i end for _ = 1, 1e5 do end",
+                         {.memory_bytes = key == "i" ? 2'500'000U : 3'500'000U})
+                  .substr(0, 7),
+              "memory:")
+        << key;
+  }
+}
+
 TEST_F(CollectorTest, ARecountAgreesWithTheAllocator) {
   constexpr const char* kSource = R"(
     local kept = {}

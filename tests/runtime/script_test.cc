@@ -234,5 +234,10 @@ TEST_F(ScriptTest, AScriptThatIsSetAsideCanStillBeStopped) {
   EXPECT_EQ(run->transcript(), "x\ny\ncancelled: stop");
 }
 
+TEST_F(ScriptTest, ANameCannotForgeAFrame) {
+  EXPECT_EQ(Start("load('error()', '=a\\nb')()")->outcome().failure->traceback,
+            "a\\nb:1: in main chunk\nscript:1: in main chunk");
+}
+
 }  // namespace
 }  // namespace luad::testing
