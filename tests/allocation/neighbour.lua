@@ -19,13 +19,6 @@ local function fill(f, ...)
   check.equal(problem, nil)
 end
 
-local function use_shared_channel()
-  local shared = channel.open("shared")
-  while shared:recv(0) do end
-  shared:send("mine")
-  check.equal(shared:recv(0), "mine")
-end
-
 return {
   echo = function(...) return ... end,
   raise = error,
@@ -37,15 +30,21 @@ return {
     return calls
   end,
 
-  -- Raises, or passes its deadline, if a lock, a quota or a place in a queue is still taken.
-  use_everything = function()
-    use_shared_channel()
+  -- Raises, or passes its deadline, if a lock or a place in a queue is still taken.
+  use_shared = function()
+    local shared = channel.open("shared")
+    while shared:recv(0) do end
+    shared:send("mine")
+    check.equal(shared:recv(0), "mine")
+    check.equal(store.update("key", function() return "mine" end), "mine")
+  end,
+
+  -- Raises if a part of any quota is.
+  fill_quotas = function()
     collectgarbage()
     local named = {}
     for i = 1, quota do named[i] = channel.open("probe " .. i) end
     check.equal(#named, quota)
-
-    check.equal(store.update("key", function() return "mine" end), "mine")
     fill(function() coroutine.wrap(task.sleep)(math.huge) end)
     fill(function()
       local worker <close> = thread.spawn("task.sleep(math.huge)")

@@ -14,7 +14,7 @@ namespace luad::testing {
 namespace {
 
 // Of everything that is counted. The neighbour proves that it can still have all of it.
-constexpr size_t kQuota = 8;
+constexpr size_t kQuota = 64;
 // For the neighbour's own stacks, which grow and shrink.
 constexpr size_t kSlackBytes = 2 * kKiB;
 
@@ -54,11 +54,7 @@ RefusalTest::RefusalTest() : server_(Serve) {
                      {{name_space, "quota"}, std::to_string(kQuota)},
                      {{name_space, "url"}, server_.Url()}};
   neighbour_ = Deploy(test::ReadFile(tests / "allocation/neighbour.lua"), "neighbour");
-  ExpectAllFree();
 }
-
-// The hook must not outlive this part of the fixture.
-RefusalTest::~RefusalTest() { runtime().Shutdown(); }
 
 void RefusalTest::ArmAtOutput(std::shared_ptr<testing::Run> run) {
   const std::lock_guard lock(mutex_);
@@ -120,7 +116,7 @@ int RefusalTest::Sweep(const std::string& expected, const Action& action) {
     EXPECT_TRUE(test::Eventually(is_back))
         << CollectedBytes() - round.least_bytes << " bytes leaked";
   }
-  ExpectAllFree();
+  EXPECT_EQ(AskNeighbour("use_shared"), "[]");
   return round.refused;
 }
 
@@ -160,14 +156,16 @@ size_t RefusalTest::CollectedBytes() {
 }
 
 // Other threads give some of it back a little after the script has ended.
-void RefusalTest::ExpectAllFree() {
+void RefusalTest::TearDown() {
   std::string answer;
-  EXPECT_TRUE(test::Eventually([&] { return (answer = AskNeighbour("use_everything")) == "[]"; }))
+  EXPECT_TRUE(test::Eventually([&] { return (answer = AskNeighbour("fill_quotas")) == "[]"; }))
       << answer;
   EXPECT_TRUE(test::Eventually([this] {
     return runtime().Scripts(kDefaultNamespace).size() == 1 &&
            neighbour_.service->counts().in_flight == 0;
   }));
+  // The hook must not outlive this part of the fixture.
+  runtime().Shutdown();
 }
 
 }  // namespace luad::testing

@@ -21,12 +21,13 @@ class RefusalTest : public ServiceTest {
   static constexpr std::string_view kOtherSideFailed = R"(["the other side ran out of memory"])";
 
   RefusalTest();
-  ~RefusalTest() override;
+  // Checks that every quota is free again.
+  void TearDown() override;
 
   // Runs `action` with its first allocation refused, then with its second, until a run gets through
   // untouched; and all that again with every later allocation refused as well. Each run must end as
-  // `memory` or as `expected`, and leave the neighbour working. Afterwards the memory and all else
-  // that they held must be free. Returns how many runs met a refusal.
+  // `memory` or as `expected`, and leave the neighbour working. Afterwards their memory, locks and
+  // places in queues must be free. Returns how many runs met a refusal.
   int Sweep(const std::string& expected, const Action& action);
 
   // Allocations count from now on, or from the first output of `run`.
@@ -58,7 +59,6 @@ class RefusalTest : public ServiceTest {
   std::string AskNeighbour(std::string_view function);
   // The runtime's memory once the neighbour has collected the garbage.
   size_t CollectedBytes();
-  void ExpectAllFree();
 
   test::TempDir folder_;
   test::HttpServer server_;
