@@ -101,7 +101,9 @@ absl::StatusOr<std::shared_ptr<Follower>> Directory::Follow(const Key& key,
                                                             Follower::Options options) {
   std::shared_ptr<EventLog> log = jobs_.LogOf(key);
   if (!log) log = services_.LogOf(services_.NameOf(key));
-  if (!log && runtime_.Find(key.name_space, key.name)) {
+  // The runtime may still know a job whose end has been stored.
+  if (const auto script = runtime_.Find(key.name_space, key.name);
+      !log && script && script->Status()) {
     return absl::NotFoundError(fmt::format(
         "the script '{}' has no log; only jobs and deployed services have one", key.name));
   }
