@@ -3,7 +3,6 @@
 #pragma once
 
 #include <grpc/grpc.h>
-#include <grpcpp/completion_queue.h>
 #include <grpcpp/server_context.h>
 #include <grpcpp/support/byte_buffer.h>
 
@@ -20,45 +19,12 @@
 #include "luad/script.h"
 #include "server/access/gate.h"
 #include "server/limits.h"
+#include "server/rpc/call_owner.h"
 #include "server/rpc/grpc_service.h"
 #include "server/rpc/grpc_tag.h"
 #include "server/rpc/handler.h"
-#include "server/rpc/load.h"
-#include "server/rpc/uploads.h"
 
 namespace luad::server {
-
-class GrpcCall;
-
-// What a call needs of its server.
-class CallOwner {
- public:
-  virtual grpc::ServerCompletionQueue& queue() = 0;
-  [[nodiscard]] virtual size_t message_bytes() const = 0;
-  [[nodiscard]] virtual bool shutting_down() const = 0;
-  // Runs `work` on the network thread. Any thread may call it.
-  virtual void Post(std::function<void()> work) = 0;
-  // Runs `work` on a thread where it may take long. Any thread may call it.
-  virtual void PostAside(const std::string& name_space, std::function<void()> work) = 0;
-  // As Call::Defer.
-  virtual void Defer(std::function<void()> work) = 0;
-
-  struct Admission {
-    Identity identity;
-    std::shared_ptr<Load::Lease> lease;
-  };
-  // A client has made the call. An error refuses it.
-  virtual absl::StatusOr<Admission> Admit(GrpcCall& call) = 0;
-  [[nodiscard]] virtual absl::Status NoRoom() const = 0;
-  // The call waits for its one request, and no longer does.
-  virtual Uploads::Place AddUpload(Uploads::Upload& call) = 0;
-  virtual void RemoveUpload(Uploads::Place place) = 0;
-  // Nothing refers to the call any more.
-  virtual void Destroy(GrpcCall& call) = 0;
-
- protected:
-  ~CallOwner() = default;
-};
 
 // A call from before it arrives until its last tag has come back.
 class GrpcCall : public Call, private Uploads::Upload {
@@ -93,7 +59,7 @@ class GrpcCall : public Call, private Uploads::Upload {
   }
 
   void Interrupt(Abort why) {
-    if (aside_) return held_back_.push_back(UnlessEnded([this, why] { Interrupt(why); }));
+    if (aside_) return HoldBack(UnlessEnded([this, why] { Interrupt(why); }));
     if (ended_ || cut_off_) return;
     if (handler_) {
       handler_->OnAbort(why);
@@ -112,7 +78,7 @@ class GrpcCall : public Call, private Uploads::Upload {
     }
     client_gone_ = true;
     if (aside_) {
-      return held_back_.push_back(UnlessEnded([this, why, status] { CutOff(why, status); }));
+      return HoldBack(UnlessEnded([this, why, status] { CutOff(why, status); }));
     }
     Interrupt(why);
     cut_off_ = true;
@@ -168,7 +134,7 @@ class GrpcCall : public Call, private Uploads::Upload {
     }
 
     void Complete(bool ok) override {
-      if (self_->aside_) return self_->held_back_.push_back([this, ok] { Complete(ok); });
+      if (self_->aside_) return self_->HoldBack([this, ok] { Complete(ok); });
       (self_->*kMember)(ok);
       self_->Release();
     }
@@ -256,6 +222,7 @@ class GrpcCall : public Call, private Uploads::Upload {
 
  private:
   void Hold() { ++references_; }
+  void HoldBack(std::function<void()> work) { held_back_.push_back(std::move(work)); }
 
   void Release() {
     if (--references_ == 0) owner_.Destroy(*this);
@@ -275,7 +242,7 @@ class GrpcCall : public Call, private Uploads::Upload {
 
   void RunHeld(std::function<void()>&& work, bool always) {
     if (aside_) {
-      return held_back_.push_back(
+      return HoldBack(
           [this, work = std::move(work), always]() mutable { RunHeld(std::move(work), always); });
     }
     if (always || !ended_) work();
@@ -284,7 +251,7 @@ class GrpcCall : public Call, private Uploads::Upload {
 
   // Takes over a hold.
   void GoAside(const std::function<void()>& work) {
-    if (aside_) return held_back_.push_back([this, work] { GoAside(work); });
+    if (aside_) return HoldBack([this, work] { GoAside(work); });
     if (ended_) return Release();
     aside_ = true;
     owner_.PostAside(identity_.name_space, [this, work] {
@@ -366,6 +333,9 @@ class GrpcCall : public Call, private Uploads::Upload {
   void Deliver() {
     if (!handler_) {
       if (client_gone_) return Finish(absl::CancelledError());
+      if (ShuttingDown() && method_.route.role != Role::kNone) {
+        return Finish(absl::UnavailableError(kShuttingDown));
+      }
       MakeHandler();
     }
     grpc::Slice slice;

@@ -221,18 +221,17 @@ class GrpcServer final : public RpcServer, private CallOwner, private Tag {
   [[nodiscard]] absl::Status NoRoom() const override { return load_.NoRoom(); }
 
   Uploads::Place AddUpload(Uploads::Upload& call) override {
-    if (upload_timer_ == nullptr) WeighUploadsSoon();
+    if (uploads_.empty()) next_tick_ = TimeAfter(kUploadTick);
     return uploads_.Add(call);
   }
 
   void RemoveUpload(Uploads::Place place) override { uploads_.Remove(place); }
 
-  void WeighUploadsSoon() {
-    upload_timer_ = Timer::Start(*queue_, kUploadTick, [this](bool /*due*/) {
-      upload_timer_ = nullptr;
-      uploads_.Tick();
-      uploads_.empty() ? Advance() : WeighUploadsSoon();
-    });
+  // It has no alarm, since setting one would wake a thread of gRPC's for nearly every lone call.
+  void WeighUploadsIfDue() {
+    if (uploads_.empty() || gpr_time_cmp(gpr_now(GPR_CLOCK_MONOTONIC), next_tick_) < 0) return;
+    uploads_.Tick();
+    next_tick_ = TimeAfter(kUploadTick);
   }
 
   void CheckIdleSoon() {
@@ -276,8 +275,7 @@ class GrpcServer final : public RpcServer, private CallOwner, private Tag {
       drained_.set_value();
     }
     // Not before the last call is gone: a queue that is shut down aborts on a new operation.
-    if (closed_ && calls_ == 0 && upload_timer_ == nullptr && idle_timer_ == nullptr)
-      queue_->Shutdown();
+    if (closed_ && calls_ == 0 && idle_timer_ == nullptr) queue_->Shutdown();
   }
 
   // All that is posted while the network thread is busy shares one event on its queue.
@@ -323,8 +321,12 @@ class GrpcServer final : public RpcServer, private CallOwner, private Tag {
     pthread_setname_np(pthread_self(), "luad-network");
     void* tag = nullptr;
     bool ok = false;
-    while (queue_->Next(&tag, &ok)) {
-      static_cast<Tag*>(tag)->Complete(ok);
+    while (true) {
+      const auto next = queue_->AsyncNext(
+          &tag, &ok, uploads_.empty() ? gpr_inf_future(GPR_CLOCK_MONOTONIC) : next_tick_);
+      if (next == grpc::CompletionQueue::SHUTDOWN) return;
+      if (next == grpc::CompletionQueue::GOT_EVENT) static_cast<Tag*>(tag)->Complete(ok);
+      WeighUploadsIfDue();
       while (!deferred_.empty()) RunDeferred();
     }
   }
@@ -355,7 +357,7 @@ class GrpcServer final : public RpcServer, private CallOwner, private Tag {
   absl::flat_hash_map<const Token*, absl::flat_hash_set<GrpcCall*>> by_token_;
   std::deque<GrpcCall*> strangers_;  // Those that need no token, oldest first.
   Uploads uploads_{connections_};
-  Timer* upload_timer_ = nullptr;
+  gpr_timespec next_tick_ = {};
   Timer* idle_timer_ = nullptr;
   size_t calls_ = 0;                            // Active or awaited.
   std::atomic<Phase> phase_ = Phase::kServing;  // Side threads read it.

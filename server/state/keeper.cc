@@ -27,6 +27,7 @@ void Keeper::After(Duration delay, Task task) {
 
 void Keeper::PostFor(const std::string& name_space, Task task) {
   const std::lock_guard lock(mutex_);
+  if (stopped_) return;  // It may hold parts of a server that is destroyed before we are.
   questions_.Add(name_space, std::move(task));
   changed_.notify_one();
 }
@@ -131,6 +132,7 @@ void Keeper::Run() {
       changed_.wait_until(lock, timers_.begin()->first);
     }
   }
+  stopped_ = true;
 }
 
 }  // namespace luad::server

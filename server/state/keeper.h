@@ -85,6 +85,7 @@ class Keeper {
   Turns questions_{1};
   size_t awaited_ = 0;  // Reads and writes that the database has yet to answer.
   bool stopping_ = false;
+  bool stopped_ = false;
 
   // This thread's own.
   Turns reads_{storage::kReaders};
