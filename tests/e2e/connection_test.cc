@@ -97,6 +97,8 @@ TEST(Connections, UnixSocketsCannotTakeThemAll) {
   EXPECT_TRUE(Eventually(open));
 }
 
+// UBSan needs a pipe to check an object's type, and reports a fault if it cannot open one.
+#ifdef LUAD_USES_MIMALLOC
 TEST(Connections, AreTakenAgainAfterDescriptorsHaveRunOut) {
   Api api({.flags = {"--handshake-timeout", "1h"}});
   rlimit files = {};
@@ -110,6 +112,7 @@ TEST(Connections, AreTakenAgainAfterDescriptorsHaveRunOut) {
   EXPECT_TRUE(Eventually([&] { return api.TryEval(Script("")).ok(); }));
   ASSERT_EQ(prlimit(api.process().pid(), RLIMIT_NOFILE, &files, nullptr), 0);
 }
+#endif
 
 TEST(Connections, OneThatSaysNothingIsClosed) {
   const Api api({.flags = {"--handshake-timeout", "100ms"}});
