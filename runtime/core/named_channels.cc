@@ -90,7 +90,8 @@ absl::StatusOr<std::shared_ptr<Channel>> NamedChannels::Open(std::string_view na
     space.channels.erase(found);
     --count_;
   }
-  if (opens_until_sweep_-- == 0) Sweep(space);
+  const bool full = space.channels.size() >= RoomFor(space);
+  if (opens_until_sweep_-- == 0 || (full && Now() >= next_sweep_when_full_)) Sweep(space);
   if (space.channels.size() >= RoomFor(space)) {
     return absl::ResourceExhaustedError(
         share_.Refusal(fmt::format("{} named channels", max_channels_)));
@@ -105,6 +106,7 @@ size_t NamedChannels::RoomFor(const Space& space) const {
 }
 
 void NamedChannels::Sweep(const Space& in_use) {
+  const Instant start = Now();
   for (auto& [name, space] : spaces_) {
     // A closed channel stays while there is room, so that a late receiver still learns of the
     // close.
@@ -120,6 +122,8 @@ void NamedChannels::Sweep(const Space& in_use) {
   });
   // Sweeps are spaced by the table's size, so that each open pays for a few entries.
   opens_until_sweep_ = count_ / 8;
+  // Refusals may take a tenth of the time.
+  next_sweep_when_full_ = start + 10 * (Now() - start);
 }
 
 std::unique_ptr<ChannelPort> MakePort(std::shared_ptr<Channel> channel) {

@@ -13,6 +13,7 @@
 #include "luad/limits.h"
 #include "luad/named_channel.h"
 #include "runtime/core/channel.h"
+#include "runtime/core/clock.h"
 
 namespace luad {
 
@@ -40,6 +41,7 @@ class NamedChannels {
   std::map<std::string, Space, std::less<>> spaces_;
   size_t count_ = 0;
   size_t opens_until_sweep_ = 0;
+  Instant next_sweep_when_full_;
 };
 
 std::unique_ptr<ChannelPort> MakePort(std::shared_ptr<Channel> channel);

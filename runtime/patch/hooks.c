@@ -78,6 +78,19 @@ int luad_yield(lua_State* L, lua_KFunction continuation) {
   return -1;
 }
 
+void luad_beginparse(lua_State* L, struct luad_Parse* parse) {
+  if (luad_control(L)->poll == NULL) return;
+  parse->link = &luad_control(L)->parses;
+  parse->next = *parse->link;
+  if (parse->next != NULL) parse->next->link = &parse->next;
+  *parse->link = parse;
+}
+
+void luad_endparse(struct luad_Parse* parse) {
+  if (parse->link != NULL) *parse->link = parse->next;
+  if (parse->next != NULL) parse->next->link = parse->link;
+}
+
 static long long now_ns(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);

@@ -8,6 +8,14 @@
 
 struct lua_State;
 
+/* A compilation that is under way. A task may wait in its reader. */
+struct luad_Parse {
+  struct Mbuffer* buffer;
+  struct Dyndata* lists;
+  struct luad_Parse* next;
+  struct luad_Parse** link; /* What points to this. */
+};
+
 /* One for each VM. The extra space of every coroutine points to it. */
 struct luad_Control {
   /* Asks for a call of `poll`, which clears it. */
@@ -18,6 +26,7 @@ struct luad_Control {
   void (*poll)(struct lua_State* L);
   /* The executing script holds this block of the allocator's. It neither raises nor polls. */
   void (*holds)(struct lua_State* L, const void* block, size_t size);
+  struct luad_Parse* parses;
   /* The instructions of a luad_trap have run. */
   int trapped;
   /* The collector's cycles so far. */
@@ -83,6 +92,10 @@ __attribute__((noreturn)) void luad_raise(struct lua_State* L, const char* messa
  * continuation. Where it can, it leaves by returning: after a longjmp, the processor mispredicts
  * every return up to the resumer. */
 int luad_yield(struct lua_State* L, int (*continuation)(struct lua_State*, int, intptr_t));
+
+/* Around each compilation. */
+void luad_beginparse(struct lua_State* L, struct luad_Parse* parse);
+void luad_endparse(struct luad_Parse* parse);
 
 /* Around each step of the collector. The second takes what the first gives. */
 long long luad_beginstep(struct lua_State* L);

@@ -130,7 +130,10 @@ int CollectGarbage(lua_State* L) {
     const bool is_child = instance.vm().use() == Vm::Use::kChildren;
     lua_pushnumber(L, is_child ? 0 : static_cast<double>(instance.memory_bytes()) / kKiB);
   } else if (option == "step") {
+    // The script has asked for it, so none of its time is put down to others.
+    const auto collecting_ns = instance.vm().collecting_ns;
     lua_pushboolean(L, lua_gc(L, LUA_GCSTEP, 0));
+    instance.vm().collecting_ns = collecting_ns;
   } else if (option == "isrunning") {
     lua_pushboolean(L, true);
   } else if (option == "incremental" || option == "generational") {

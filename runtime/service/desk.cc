@@ -206,6 +206,7 @@ void Desk::StartNext(lua_State* L) {
 void Desk::OnCallEnd(bool begun) {
   --running_;
   if (begun) --begun_;
+  if (!crowded()) instance_->full_until = {};
   if (retiring_) WakeIfDue();
 }
 

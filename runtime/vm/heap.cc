@@ -36,6 +36,7 @@ void Heap::EndOwner(Owner* owner) {
   owner->Detach();
   owner->ended_ = true;
   orphans_.Charge(owner->used());
+  ever_orphaned_bytes_ += owner->used();
   if (owner->used() == 0) delete owner;
 }
 
@@ -72,6 +73,7 @@ void* Heap::Allocate(void* heap, void* block, size_t old_size, size_t new_size) 
     std::free(tag);
     return nullptr;
   }
+  if (tag != nullptr && tag->owner->ended_ && new_size > old_size) self.Adopt(block, old_size);
   // A block keeps its owner when it grows, so no script pays for the VM's string table. For a new
   // block, `old_size` is a type and not a size.
   Owner& owner = tag != nullptr ? *tag->owner : *self.payer_;

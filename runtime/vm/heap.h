@@ -68,6 +68,7 @@ class Heap {
 
   // What ended scripts and recounts have left behind.
   [[nodiscard]] size_t orphaned_bytes() const { return orphans_.used(); }
+  [[nodiscard]] size_t ever_orphaned_bytes() const { return ever_orphaned_bytes_; }
 
  private:
   bool Admit(Owner& owner, size_t growth);
@@ -79,6 +80,7 @@ class Heap {
   Owner* enforced_ = nullptr;
   const Budget* refused_by_ = nullptr;
   Account orphans_;
+  size_t ever_orphaned_bytes_ = 0;
   std::function<bool()> veto_;
 };
 

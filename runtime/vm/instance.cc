@@ -110,6 +110,7 @@ void Instance::Enter(lua_State* scheduler) {
   if (!anchors_.is_open()) {
     // The registry is the VM's, and must not grow at a script's expense.
     anchors_.Open(scheduler);
+    vm_.AddResident(*this);
     vm_.heap().SetPayer(memory_, /*enforce=*/false);
     lua_pushcfunction(scheduler, main_);
     Task& main = Task::Spawn(scheduler, 0);
@@ -283,6 +284,7 @@ void Instance::End(lua_State* scheduler) {
   }
   lua_settop(scheduler, 0);
   anchors_.Close(scheduler);
+  ListItem<Vm>::unlink();
   Refund(outside_bytes_);
   vm_.heap().EndOwner(memory_);
   if (vm_.exclusive()) vm_.heap().vm_account().Detach();

@@ -77,6 +77,7 @@ class Host {
 // Except where noted, only the thread that runs the VM may call it. It keeps itself alive from
 // Launch until its last task has ended.
 class Instance final : public ListItem<>,
+                       public ListItem<Vm>,
                        public RunningScript::Member,
                        public std::enable_shared_from_this<Instance>,
                        private Message {
@@ -180,6 +181,8 @@ class Instance final : public ListItem<>,
   enum class Purpose : uint8_t { kLimit, kRoom, kScript };
   // Sets the instance aside until its garbage counts against it no more. Can raise.
   void Collect(lua_State* L, Purpose purpose);
+  // Has it charged for the short strings that it holds, and that others have made and left.
+  void AdoptOrphans();
   // A collection has found no room lately, and until this time another is not worth trying.
   Instant full_until;
   // Fails the script if the allocator has refused it, and says whether it did.
@@ -314,12 +317,14 @@ class Instance final : public ListItem<>,
     Heap::Owner* written_off = nullptr;  // When the recount is done.
     std::unique_ptr<Recount> recount;
     List<Resource, Resource> unchecked;
+    bool met_weak_table = false;
     uint64_t until_cycle = 0;
   };
 
   [[nodiscard]] Instant slice_end() const { return slice_start_ + kSlice; }
   void OweCollection(Purpose purpose);
   void PayCollection(lua_State* scheduler);
+  bool StartNextSearch(lua_State* scheduler);
   void StartRecount(lua_State* scheduler);
   bool ContinueRecount();
   void EndRecount();
@@ -399,6 +404,7 @@ class Instance final : public ListItem<>,
   bool serving_ = false;
   bool paused_ = false;          // For its output.
   bool awaits_verdict_ = false;  // On the script's memory.
+  bool may_hold_orphans_ = false;
   bool aborting_ = false;
   bool forced_ = false;
   bool owes_traceback_;  // See NoteWhereStopped.

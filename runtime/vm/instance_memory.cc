@@ -99,36 +99,61 @@ void Instance::DropCollection() {
 
 void Instance::PayCollection(lua_State* scheduler) {
   Collection& collection = *collection_;
-  if (!collection.recount && collection.until_cycle == 0) {
-    // Garbage that is written off must be freed some time, and by those who make it.
-    const size_t vm_bytes = vm_.heap_bytes();
-    if (vm_.use() == Vm::Use::kShared && vm_bytes > kSmallVmBytes &&
-        memory_->used() < vm_bytes / 4 + outside_bytes_ && !vm_.IsMostlyGarbage()) {
-      StartRecount(scheduler);
-    } else {
-      collection.until_cycle = vm_.cycles + kCyclesInFullCollection;
+  do {
+    if (collection.recount) {
+      if (!ContinueRecount()) return;
+      collection.met_weak_table = collection.recount->met_weak_table();
+      EndRecount();
     }
-  }
-  if (collection.recount) {
-    if (!ContinueRecount()) return;
-    const bool may_hold_less = collection.recount->met_weak_table();
-    EndRecount();
-    const Budget& budget = *script_->budget();
-    if (may_hold_less &&
-        (collection.purpose != Purpose::kLimit || budget.used() > budget.limit())) {
-      collection.until_cycle = vm_.cycles + kCyclesInFullCollection;
-    }
-  }
-  if (!vm_.CollectUntil(collection.until_cycle, slice_end())) return;
+    if (!vm_.CollectUntil(collection.until_cycle, slice_end())) return;
+    memory_->Settle();
+  } while (StartNextSearch(scheduler));
   collection_.reset();
-  memory_->Settle();
   vm_.heap().Settle();
   if (awaits_verdict_) script_->CollectionDone(*this);
+}
+
+// Each of the two ways misses something: a recount what weak tables hold, and the collector the
+// short strings that only other scripts hold. So the cheaper goes first, and the other if it
+// matters.
+bool Instance::StartNextSearch(lua_State* scheduler) {
+  Collection& collection = *collection_;
+  const Budget& budget = *script_->budget();
+  const bool over_limit = budget.used() > budget.limit();
+  const bool shared = vm_.use() == Vm::Use::kShared;
+  bool recounts = false;
+  if (collection.written_off != nullptr) {
+    const bool matters = over_limit || collection.purpose != Purpose::kLimit;
+    if (collection.until_cycle != 0 || !collection.met_weak_table || !matters) return false;
+  } else if (collection.until_cycle != 0) {
+    if (!shared || !(over_limit || may_hold_orphans_)) return false;
+    recounts = true;
+  } else {
+    // Garbage that is written off must be freed some time, and by those who make it.
+    const size_t vm_bytes = vm_.heap_bytes();
+    const bool small = vm_bytes > kSmallVmBytes && memory_->used() < vm_bytes / 4 + outside_bytes_;
+    recounts = shared && (may_hold_orphans_ || (small && !vm_.IsMostlyGarbage()));
+  }
+  if (recounts) {
+    StartRecount(scheduler);
+  } else {
+    collection.until_cycle = vm_.cycles + kCyclesInFullCollection;
+  }
+  return true;
+}
+
+void Instance::AdoptOrphans() {
+  // Each takes 16 bytes to hold and about 70 to be, so a small script can hold few.
+  constexpr size_t kLeastBytes = 64 * kKiB;
+  if (memory_->used() < kLeastBytes) return;
+  may_hold_orphans_ = true;
+  script_->StartCollection();
 }
 
 void Instance::StartRecount(lua_State* scheduler) {
   Heap::Owner* old = collection_->written_off =
       std::exchange(memory_, Heap::NewOwner(script_->budget(), /*brief=*/false));
+  may_hold_orphans_ = false;
   old->Refund(outside_bytes_);
   memory_->Charge(outside_bytes_);
   collection_->unchecked.swap(resources_);

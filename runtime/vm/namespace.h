@@ -22,6 +22,10 @@ struct Namespace {
   const std::shared_ptr<Pool::Share> cpu = std::make_shared<Pool::Share>();
   Quota parked_waits;
   Quota workers;
+
+  // Only for the Reclaimer: the live data of its scripts, and when that was found.
+  size_t measured_bytes = 0;
+  Instant measured_at = Instant::min();
 };
 
 }  // namespace luad

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 
 namespace luad {
 
@@ -22,10 +23,22 @@ Reclaimer::~Reclaimer() {
 
 void Reclaimer::Deliver() {
   for (std::shared_ptr<RunningScript>& script : list_()) {
-    if (!script->space().memory->HoldsItsShare()) continue;
-    script->Measure();
-    collecting_.push_back(std::move(script));
+    const bool suspect = script->space().memory->HoldsItsShare();
+    if (suspect) script->Measure();
+    (suspect ? collecting_ : others_).push_back(std::move(script));
   }
+}
+
+bool Reclaimer::MeasureOthers() {
+  constexpr Duration kLeastInterval = std::chrono::seconds(10);
+  const Instant now = Now();
+  std::erase_if(others_, [&](const std::shared_ptr<RunningScript>& script) {
+    if (script->space().measured_at > now - kLeastInterval) return false;
+    script->Measure();
+    collecting_.push_back(script);
+    return true;
+  });
+  return !collecting_.empty();
 }
 
 // It looks again after each slice, which is simpler than being told, and is rare.
@@ -37,8 +50,10 @@ Instant Reclaimer::RunTurn() {
     collected_.push_back({std::move(collecting_.back()), *bytes});
   }
   if (!collected_.empty()) Judge();
+  if (!collecting_.empty()) return Now() + kSlice;
+  others_.clear();
   std::erase_if(ending_, [](const auto& script) { return !script->Status(); });
-  if (!ending_.empty()) return Now() + kSlice;
+  if (!ending_.empty() || Now() < rests_until_) return Now() + kSlice;
   alerted_ = false;
   return kNever;
 }
@@ -49,9 +64,9 @@ void Reclaimer::Judge() {
     std::vector<Suspect> scripts;  // The largest last.
   };
   std::ranges::sort(collected_, {}, &Suspect::bytes);
-  absl::flat_hash_map<const Namespace*, Holding> holdings;
-  size_t suspects_bytes = 0;
-  for (Suspect& suspect : std::exchange(collected_, {})) {
+  absl::flat_hash_map<Namespace*, Holding> holdings;
+  size_t live_bytes = 0;
+  for (Suspect& suspect : collected_) {
     // What it holds is about to be freed.
     if (suspect.script->failed()) {
       suspect.bytes = 0;
@@ -59,29 +74,42 @@ void Reclaimer::Judge() {
     }
     Holding& holding = holdings[&suspect.script->space()];
     holding.bytes += suspect.bytes;
-    suspects_bytes += suspect.bytes;
-    holding.scripts.push_back(std::move(suspect));
+    live_bytes += suspect.bytes;
+    holding.scripts.push_back(suspect);
   }
+  absl::flat_hash_set<const Namespace*> unmeasured;
+  for (const auto& script : others_) {
+    if (!holdings.contains(&script->space())) unmeasured.insert(&script->space());
+  }
+  size_t others_bytes = 0;
+  for (const Namespace* space : unmeasured) others_bytes += space->memory->used();
 
-  // The suspects may have made new garbage since, so only the others count as they are now.
   Budget& total = *context_.memory;
-  size_t others_bytes = total.used();
-  for (const auto& [space, holding] : holdings) {
-    others_bytes -= std::min(others_bytes, space->memory->used());
+  if (live_bytes + others_bytes > total.limit() && MeasureOthers()) return;
+  collected_.clear();
+  for (const Namespace* space : unmeasured) {
+    live_bytes += std::min(space->memory->used(), space->measured_bytes);
   }
-  while (suspects_bytes + others_bytes > total.limit()) {
+  for (auto& [space, holding] : holdings) {
+    space->measured_bytes = holding.bytes;
+    space->measured_at = Now();
+  }
+  while (live_bytes > total.limit()) {
     const auto bytes = [](const auto& entry) { return entry.second.bytes; };
     Holding& largest = std::ranges::max_element(holdings, {}, bytes)->second;
-    // Then it is the others' garbage, or their growth, and the next round is theirs.
+    // Then another has grown past its share meanwhile, and the next round is its.
     if (largest.bytes <= total.equal_share()) break;
     const Suspect& victim = largest.scripts.back();
     victim.script->Stop(victim.script->MemoryFailure(total));
     ending_.push_back(victim.script);
     largest.bytes -= victim.bytes;
-    suspects_bytes -= victim.bytes;
+    live_bytes -= victim.bytes;
     largest.scripts.pop_back();
   }
-  total.NoteLiveData(std::min(suspects_bytes + others_bytes, total.limit()));
+  // Garbage that it has left alone may raise the alarm again at once.
+  constexpr Duration kRest = std::chrono::milliseconds(20);
+  rests_until_ = Now() + kRest;
+  total.NoteLiveData(std::min(live_bytes, total.limit()));
 }
 
 }  // namespace luad

@@ -2,7 +2,8 @@
 //
 // The script that passes that limit may be a small one beside a large one that sleeps. So the
 // namespaces that hold more than an equal share collect their garbage, and then the largest script
-// of the largest fails, until the rest fits.
+// of the largest fails, until the rest fits. The other namespaces collect too before anybody fails,
+// but only now and then: a collection holds their scripts up, and they are not the cause.
 
 #pragma once
 
@@ -32,13 +33,17 @@ class Reclaimer final : public Pool::Actor, private Message {
   Instant RunTurn() override;
   void Deliver() override;
   void Judge();
+  // False if there are none.
+  bool MeasureOthers();
 
   Context& context_;
   const std::function<Scripts()> list_;
   std::atomic<bool> alerted_ = false;
+  Scripts others_;
   Scripts collecting_;
   std::vector<Suspect> collected_;
   Scripts ending_;
+  Instant rests_until_;
 };
 
 }  // namespace luad

@@ -8,8 +8,10 @@
 #include <deque>
 
 extern "C" {
+#include "ldo.h"
 #include "lfunc.h"
 #include "lgc.h"
+#include "lparser.h"
 #include "lstate.h"
 #include "lstring.h"
 #include "ltable.h"
@@ -35,6 +37,13 @@ class Walk final : public Recount {
     lua_pop(L, 2);
     lua_newtable(L);
     lua_rawsetp(L, LUA_REGISTRYINDEX, this);
+    // Those of other scripts have owners that keep them.
+    for (const luad_Parse* parse = luad_control(L)->parses; parse != nullptr; parse = parse->next) {
+      ClaimArray(parse->buffer->buffer, parse->buffer->buffsize);
+      ClaimArray(parse->lists->actvar.arr, parse->lists->actvar.size);
+      ClaimArray(parse->lists->gt.arr, parse->lists->gt.size);
+      ClaimArray(parse->lists->label.arr, parse->lists->label.size);
+    }
   }
 
   ~Walk() override {
@@ -125,6 +134,9 @@ class Walk final : public Recount {
 
   bool ClaimThread(lua_State* thread) {
     if (!Claim(lua_getextraspace(thread), LUA_EXTRASPACE + sizeof(lua_State))) return false;
+    // What a deep recursion has left is garbage too.
+    luaD_shrinkstack(thread);
+    while (thread->ci->next != nullptr && thread->ci->next->next != nullptr) luaE_shrinkCI(thread);
     ClaimArray(thread->stack.p, stacksize(thread) + EXTRA_STACK);
     for (CallInfo* frame = thread->base_ci.next; frame != nullptr; frame = frame->next) {
       Claim(frame, sizeof(CallInfo));

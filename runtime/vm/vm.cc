@@ -167,16 +167,25 @@ bool Vm::CollectOrphans(bool idle) {
     const size_t least_bytes = use_ == Use::kChildren ? kChildrenGarbageBytes : 1 * kMiB;
     if (orphaned_bytes() < least_bytes) return false;
     if (idle ? orphaned_bytes() < heap_bytes() / 4 : !IsMostlyGarbage()) return false;
+    ever_orphaned_before_ = heap_.ever_orphaned_bytes();
     collects_until_cycle_ = cycles + kCyclesInFullCollection;
   }
   if (!CollectUntil(collects_until_cycle_, Now() + kSlice / 4)) return true;
   collects_until_cycle_ = 0;
-  orphaned_after_collection_ = heap_.orphaned_bytes();
+  const size_t left = heap_.orphaned_bytes();
+  const size_t newer = heap_.ever_orphaned_bytes() - ever_orphaned_before_;
+  orphaned_after_collection_ = left - std::min(left, newer);
+  if (use_ != Use::kShared || orphaned_after_collection_ < std::max(4 * kMiB, heap_bytes() / 8)) {
+    return false;
+  }
+  for (Instance& instance : residents_) instance.AdoptOrphans();
   return false;
 }
 
 // Not inlined, so that no caller holds the thread-local's address across a switch of stacks.
 [[gnu::noinline]] bool Vm::IsRunningHere() const { return vm_on_this_thread == this; }
+
+void Vm::AddResident(Instance& instance) { residents_.push_back(instance); }
 
 void Vm::Announce(Instance& instance) { announced_.push_back(instance); }
 

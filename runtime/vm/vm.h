@@ -81,6 +81,9 @@ class Vm final : public luad_Control {
   Instance* instance() { return instance_; }
   void SetHostInstance(Instance* instance) { instance_ = host_instance_ = instance; }
 
+  // From its first slice until it unlinks itself.
+  void AddResident(Instance& instance);
+
   // Tells the scheduler that `instance` has something to run.
   void Announce(Instance& instance);
 
@@ -120,10 +123,12 @@ class Vm final : public luad_Control {
   Instance* instance_ = nullptr;
   Instance* host_instance_ = nullptr;
   List<Instance> announced_;
+  List<Instance, Vm> residents_;
   std::array<Metatable, static_cast<size_t>(Kind::kCount)> metatables_;
   Instant turn_start_;
   Instant now_;  // As of the last time that the scheduler looked.
   size_t orphaned_after_collection_ = 0;
+  size_t ever_orphaned_before_ = 0;  // The collection that is under way.
   uint64_t collects_until_cycle_ = 0;
 };
 

@@ -1,5 +1,6 @@
 // Garbage is not usage, and scripts that share a VM do not pay for each other's heaps.
 
+#include <ctime>
 #include <thread>
 
 #include "tests/runtime/harness.h"
@@ -161,6 +162,58 @@ TEST_F(CollectorTest, ATableThatIsGrowingIsNotWrittenOff) {
               "memory:")
         << key;
   }
+}
+
+TEST_F(CollectorTest, WhatTheCompilerHoldsIsNotWrittenOff) {
+  StartLargeNeighbour();
+  const std::string source = R"(
+    local piece = ("x"):rep(65536)
+    local function compile(pieces)
+      local count = 0
+      load(function()
+        count = count + 1
+        if count <= pieces then return count == 1 and "return [[" or piece end
+        collectgarbage()
+        task.sleep(0.2)
+      end)
+    end
+  )";
+  EXPECT_EQ(Start(source + "compile(200)", kSmall)->kind(), "memory");
+  EXPECT_EQ(Start(source + "for _ = 1, 7 do task.spawn(compile, 4) end", kSmall)->kind(), "memory");
+  EXPECT_EQ(Start(source + "for _ = 1, 2 do task.spawn(compile, 4) end", kSmall)->kind(), "ok");
+}
+
+TEST_F(CollectorTest, WhatADeepRecursionLeavesIsGarbage) {
+  StartLargeNeighbour(128);
+  EXPECT_EQ(Transcript(R"(
+    local function deep(n) return n == 0 and 0 or 1 + deep(n - 1) end
+    deep(90000)
+    collectgarbage()
+    print(collectgarbage("count") < 100))"),
+            "true\n");
+}
+
+TEST_F(CollectorTest, ShortStringsCountForTheScriptThatKeepsThem) {
+  const auto keeper = Start(R"(
+    local kept = {}
+    for value in channel.open("ids"):each() do kept[#kept + 1] = value end
+    -- The list alone takes 4,096 KiB.
+    repeat task.sleep(0.01) until collectgarbage("count") > 5000
+    print(#kept))",
+                            {.cpu = 100s});
+  EXPECT_EQ(Transcript(R"(
+    local ids <close> = channel.open("ids")
+    for i = 1, 150000 do ids:send("a name of about thirty bytes " .. i) end)",
+                       {.cpu = 100s, .memory_bytes = 4 * kMiB}),
+            "");
+  EXPECT_EQ(keeper->transcript(), "150000\n");
+}
+
+TEST_F(CollectorTest, AStepThatAScriptAsksForIsAllItsOwn) {
+  StartLargeNeighbour(256);
+  const std::clock_t before = std::clock();
+  EXPECT_EQ(Start("while true do collectgarbage('step') end", {.cpu = 100ms})->kind(), "cpu");
+  EXPECT_LT(std::clock() - before, CLOCKS_PER_SEC) << "by its share of the heap it would take 3 s";
 }
 
 TEST_F(CollectorTest, ARecountAgreesWithTheAllocator) {

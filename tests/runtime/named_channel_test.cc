@@ -69,6 +69,17 @@ TEST_F(NamedChannelTest, AClosedNameIsToldToReceiversAndThenStartsAfresh) {
   EXPECT_EQ(Open("c")->Send("\x02", Unexpected), TransferResult::kDone);
 }
 
+TEST_F(NamedChannelTest, ThoseThatNobodyUsesMakeRoomAtOnce) {
+  options.limits.named_channels = 2000;
+  ASSERT_THAT(Transcript("local t = {} for i = 1, 2000 do t[i] = channel.open(i) end"),
+              HasSubstr("the limit of 2000 named channels"));
+  EXPECT_EQ(Transcript(R"(
+    local refusals = 0
+    while not pcall(channel.open, "new") do refusals = refusals + 1 task.sleep(0.2) end
+    print(refusals < 10))"),
+            "true\n");
+}
+
 TEST_F(NamedChannelTest, TheirNumberAndTheirBytesHaveLimits) {
   options.limits.named_channels = 4;
   options.limits.named_channel_bytes = kMiB;

@@ -100,6 +100,18 @@ TEST_F(NamespaceTest, GarbageOfManyScriptsDoesNotCountAgainstTheTotal) {
   EXPECT_FALSE(kept->ended());
 }
 
+TEST_F(NamespaceTest, ItsGarbageFailsNobodyInAnother) {
+  options.limits.memory_bytes = 64 * kMiB;
+  const auto sleeper = Hold("one", 44);
+  EXPECT_EQ(StartIn("two", R"(
+    local kept, part = {}, ("x"):rep(65536)
+    for i = 1, 14 * 16 do kept[i] = part .. i end
+    while os.clock() < 0.3 do local _ = part .. #kept end)")
+                ->transcript(),
+            "");
+  EXPECT_FALSE(sleeper->ended());
+}
+
 TEST_F(NamespaceTest, ItLeavesRoomForOthersScripts) {
   options.limits.scripts = 20;
   for (int i = 0; i < 18; ++i) StartIn("crowd", "task.sleep(999)");
