@@ -151,6 +151,8 @@ class SandboxedRuntime final : public Runtime {
     return context_.memory->used() + context_.overhead->used();
   }
 
+  void ReleaseMemory() override { context_.pool.AskToTidy(); }
+
   void Shutdown() override { roster_.Shutdown(); }
 
  private:

@@ -56,9 +56,9 @@ absl::StatusOr<std::optional<std::string>> OwnToken(const Config& config, const 
 absl::StatusOr<std::unique_ptr<Runtime>> CreateRuntime(
     const Config& config, const std::shared_ptr<storage::Database>& database, Janitor& janitor) {
   RuntimeOptions options = config.runtime;
-  options.release_memory = [&janitor] {
+  options.release_memory = [&janitor](bool scripts_ran) {
     ReleaseMemory();
-    janitor.Touch();
+    if (scripts_ran) janitor.Touch();
   };
   auto http = HttpClient::Create(config.http);
   if (!http.ok()) return http.status();
@@ -147,6 +147,7 @@ absl::Status Serve(const Config& config) {
   janitor.Start([&] {
     (*server)->Tidy();
     keeper.Tidy();
+    (*runtime)->ReleaseMemory();
   });
 
   Log(LogLevel::kInfo,

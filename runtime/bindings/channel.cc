@@ -91,9 +91,11 @@ class SendWait final : public ChannelWait {
   int Finish(lua_State* L) override {
     if (result == TransferResult::kClosed) return PushClosed(L);
     if (result == TransferResult::kNoMemory) {
-      const size_t limit = Vm::Of(L).context().options.limits.named_channel_bytes;
-      return luaL_error(L, "named channels together hold their limit of %I bytes",
-                        static_cast<lua_Integer>(limit));
+      const RuntimeLimits& limits = Vm::Of(L).context().options.limits;
+      std::string& message = task().instance().scratch().packed;
+      message = limits.namespace_share.Refusal(FormatBytes(limits.named_channel_bytes) +
+                                               " in named channels");
+      return luaL_error(L, "%s", message.c_str());
     }
     lua_pushboolean(L, true);
     return 1;

@@ -47,7 +47,7 @@ void Pool::Actor::Fire() {
   if (mailbox_.CancelSleep()) pool_.Push(*this);
 }
 
-Pool::Pool(Turns turns, int threads, std::function<void()> tidy)
+Pool::Pool(Turns turns, int threads, std::function<void(bool)> tidy)
     : turns_(turns), tidy_(std::move(tidy)) {
   const std::lock_guard lock(mutex_);
   for (int i = 0; turns == Turns::kShort && i < threads; ++i) StartThread();
@@ -150,7 +150,7 @@ bool Pool::NextDeadlineIsWatched() const {
 void Pool::Idle(std::unique_lock<std::mutex>& lock, IdleThread& self) {
   // Whichever thread has had the turns, they may have freed what this one allocated.
   const auto tidy_at = [&] {
-    self.will_tidy = tidy_ && last_turn_end_ > self.tidied;
+    self.will_tidy = tidy_ && std::max(last_turn_end_, asked_to_tidy_) > self.tidied;
     return self.will_tidy ? self.tidied + kTidyInterval : kNever;
   };
   self.until = NextDeadlineIsWatched() ? kNever : sleepers_.next();
@@ -169,15 +169,25 @@ void Pool::Idle(std::unique_lock<std::mutex>& lock, IdleThread& self) {
   --on_their_way_;
 }
 
-void Pool::Tidy(std::unique_lock<std::mutex>& lock, IdleThread& self) {
-  for (IdleThread* other : idle_) {
-    if (!other->will_tidy) other->wake.notify_one();
+void Pool::AskToTidy() {
+  const std::lock_guard lock(mutex_);
+  asked_to_tidy_ = Now();
+  RemindToTidy();
+}
+
+void Pool::RemindToTidy() {
+  for (IdleThread* thread : idle_) {
+    if (!thread->will_tidy) thread->wake.notify_one();
   }
+}
+
+void Pool::Tidy(std::unique_lock<std::mutex>& lock, IdleThread& self) {
+  RemindToTidy();
   if (!NextDeadlineIsWatched()) CallForHelp();
-  self.tidied = Now();
+  const bool had_turns = last_turn_end_ > std::exchange(self.tidied, Now());
   lock.unlock();
   Stack::DropSpares();
-  tidy_();
+  tidy_(had_turns);
   lock.lock();
 }
 

@@ -81,8 +81,11 @@ class Pool {
   };
 
   // `threads` is for Turns::kShort. For `tidy`, see RuntimeOptions::release_memory.
-  Pool(Turns turns, int threads, std::function<void()> tidy = nullptr);
+  Pool(Turns turns, int threads, std::function<void(bool)> tidy = nullptr);
   ~Pool() { Stop(); }
+
+  // Has every thread tidy, though no actor has had a turn.
+  void AskToTidy();
 
   // Returns when no actor is runnable, and gives no more turns. Those left may then be destroyed.
   void Stop();
@@ -107,16 +110,18 @@ class Pool {
   [[nodiscard]] bool NextDeadlineIsWatched() const;
   void Idle(std::unique_lock<std::mutex>& lock, IdleThread& self);
   void Tidy(std::unique_lock<std::mutex>& lock, IdleThread& self);
+  void RemindToTidy();
   void CallForHelp();
   void CallIdleThread();
   void StartThread();
 
   const Turns turns_;
-  const std::function<void()> tidy_;
+  const std::function<void(bool)> tidy_;
   std::mutex mutex_;
   List<Share> shares_;  // Those with a runnable actor.
   Duration par_{};      // The most time that a share had used when it was chosen.
   Instant last_turn_end_;
+  Instant asked_to_tidy_;
   TimerQueue sleepers_;
   std::vector<IdleThread*> idle_;  // The last is called first: its caches are warm.
   int on_their_way_ = 0;           // Threads that were called or started, and have not yet looked.

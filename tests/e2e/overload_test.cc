@@ -267,13 +267,14 @@ TEST(Overload, MemoryReturnsToTheSystem) {
   Api api;
   const auto resident = [&] { return Footprint::Of(api.process().pid()).resident_bytes; };
   const size_t before = resident();
-  // These take memory on the runtime's threads, the network thread and the side threads.
+  // These take memory on the runtime's, the network's, the side and the database's threads.
   EXPECT_EQ(api.Eval("local t = {} for i = 1, 1e9 do t[i] = {i} end").error().kind(), "memory");
   ASSERT_EQ(api.Send(TextFor("c", 15 * kMiB)), absl::OkStatus());
   EXPECT_EQ(api.Eval("return channel.open('c'):recv()").results(0).string_value().size(),
             15 * kMiB);
-  // The runtime's threads look only after a script has run, and that reply outlived its script.
-  ASSERT_FALSE(api.Eval("").has_error());
+  const std::string job = api.Submit("return ('x'):rep(15 << 20)");
+  EXPECT_EQ(Must(api.Wait(job)).results(0).string_value().size(), 15 * kMiB);
+  EXPECT_EQ(Must(api.Get(job)).results(0).string_value().size(), 15 * kMiB);
   EXPECT_TRUE(Eventually([&] { return resident() < before + 24 * kMiB; }))
       << before << " bytes at first, and now " << resident();
 }

@@ -86,7 +86,7 @@ TEST_F(NamedChannelTest, TheirNumberAndTheirBytesHaveLimits) {
   EXPECT_THAT(Transcript("local t = {} for i = 1, 5 do t[i] = channel.open(i) end"),
               HasSubstr("the limit of 4 named channels"));
   EXPECT_THAT(Transcript("while true do channel.open('c'):send(('x'):rep(1e5)) end"),
-              HasSubstr("limit of 1048576 bytes"));
+              HasSubstr("the limit of 1 MiB in named channels is reached"));
 }
 
 }  // namespace

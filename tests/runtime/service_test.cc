@@ -278,17 +278,17 @@ TEST_F(ServiceTest, CallsThatWaitAreRefusedBeforeTheyUseUpTheMemory) {
   limits.memory_bytes = 2 * kMiB;
   const Deployed deployed = Deploy(R"(
     local gate = channel.open("gate")
-    return {hold = function() gate:recv() return 1 end, ping = function() return 2 end})");
+    return {hold = function(_) gate:recv() return 1 end, ping = function() return 2 end})");
   for (const char* argument : {"nil", "('x'):rep(20000)"}) {
     EXPECT_EQ(Transcript(std::string("local argument = ") + argument + R"(
       local held, refusal, calls = 0, nil, {}
-      while not refusal do
-        calls[#calls + 1] = task.spawn(function()
+      for i = 1, 2500 do
+        calls[i] = task.spawn(function()
           local ok, problem = pcall(service.call, "s", "hold", argument)
           if ok then held = held + 1 else refusal = problem end
         end)
-        if #calls % 50 == 0 then task.sleep(0.001) end
       end
+      repeat task.sleep(0.001) until refusal
       local opener = task.every(0.001, function()
         repeat until not channel.open("gate"):send(true, 0)
       end)

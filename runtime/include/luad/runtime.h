@@ -32,8 +32,9 @@ struct RuntimeOptions {
   // What script.secret gives, by namespace and name.
   std::map<std::pair<std::string, std::string>, std::string> secrets = {};
   // For an allocator that keeps freed memory by thread. Each of the runtime's threads calls it when
-  // it has nothing to do and scripts have run since its last call, once a second at most.
-  std::function<void()> release_memory = nullptr;
+  // it has nothing to do, once a second at most: if scripts have run since its last call, or after
+  // Runtime::ReleaseMemory.
+  std::function<void(bool scripts_ran)> release_memory = nullptr;
   // For tests of running out of memory. It is asked, on a VM's thread, before each growth of a
   // script's Lua heap, and true refuses that as the hard limit would.
   std::function<bool(const ScriptSpec&)> refuse_allocation = nullptr;
@@ -85,6 +86,9 @@ class Runtime {
 
   // What all scripts hold, and all Lua heaps with their garbage, to within a few KiB for each.
   [[nodiscard]] virtual size_t memory_bytes() const = 0;
+
+  // For when the host has freed what the runtime gave it. See RuntimeOptions::release_memory.
+  virtual void ReleaseMemory() = 0;
 
   // Refuses new scripts, stops the others as `interrupted`, and returns when every observer has had
   // OnFinish: after about kGrace at most. Pending transfers are the host's to withdraw.
