@@ -267,15 +267,21 @@ TEST(Overload, MemoryReturnsToTheSystem) {
   Api api;
   const auto resident = [&] { return Footprint::Of(api.process().pid()).resident_bytes; };
   const size_t before = resident();
-  // These take memory on the runtime's, the network's, the side and the database's threads.
+  // These take memory on the runtime's threads, the network thread and the side threads.
   EXPECT_EQ(api.Eval("local t = {} for i = 1, 1e9 do t[i] = {i} end").error().kind(), "memory");
   ASSERT_EQ(api.Send(TextFor("c", 15 * kMiB)), absl::OkStatus());
   EXPECT_EQ(api.Eval("return channel.open('c'):recv()").results(0).string_value().size(),
             15 * kMiB);
-  const std::string job = api.Submit("return ('x'):rep(15 << 20)");
-  EXPECT_EQ(Must(api.Wait(job)).results(0).string_value().size(), 15 * kMiB);
-  EXPECT_EQ(Must(api.Get(job)).results(0).string_value().size(), 15 * kMiB);
   EXPECT_TRUE(Eventually([&] { return resident() < before + 24 * kMiB; }))
+      << before << " bytes at first, and now " << resident();
+
+  // These take it on the database's threads too, where SQLite keeps 20 MiB of pages.
+  for (int i = 0; i < 5; ++i) {
+    const std::string job = api.Submit("return ('x'):rep(15 << 20)");
+    EXPECT_EQ(Must(api.Wait(job)).results(0).string_value().size(), 15 * kMiB);
+    EXPECT_EQ(Must(api.Get(job)).results(0).string_value().size(), 15 * kMiB);
+  }
+  EXPECT_TRUE(Eventually([&] { return resident() < before + (24 + 20) * kMiB; }))
       << before << " bytes at first, and now " << resident();
 }
 #endif
