@@ -201,8 +201,8 @@ class Luactl {
           return fmt::format("the daemon at {} wants a token, and none was sent: {}", address,
                              target_.token_note);
         }
-        return fmt::format("the daemon at {} refused the token: {}\n{}", address,
-                           target_.token_note, message);
+        return fmt::format("the daemon at {} refused the token: {}\n{}", address, message,
+                           target_.token_note);
       default:
         return DescribeRefusal(error.code(), message);
     }

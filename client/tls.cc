@@ -171,7 +171,11 @@ class Probe {
       return TlsFault{Cause::kServerIsPlain, "it does not speak TLS"};
     }
     if (BIO_number_read(socket_.get()) == 0) {
-      return TlsFault{Cause::kServerIsPlain, "it hung up at once, and may not speak TLS"};
+      // Any fault looks like this, and anybody on the way can cause it: no reason to do without
+      // TLS.
+      return TlsFault{Cause::kOther,
+                      "it hung up at once; it may be full, be unable to use its certificate, or "
+                      "not speak TLS, so see its log"};
     }
     return TlsFault{Cause::kOther, "the TLS handshake failed: " + ReasonOf(error_)};
   }

@@ -118,7 +118,8 @@ TEST_F(LuactlConnect, ADaemonThatStopsIsNotCalledUnreachable) {
 TEST_F(LuactlConnect, TokenFileComesBeforeTheVariable) {
   const ProcessOptions wrong = {.env = {{"LUAD_TOKEN", "wrong"}}};
   EXPECT_THAT(Failed(4, daemon_.Luactl({"eval", "1"}, wrong)),
-              HasSubstr("refused the token: it came from LUAD_TOKEN"));
+              ::testing::ContainsRegex(
+                  "refused the token: the token is not valid[^\n]*\n.*it came from LUAD_TOKEN"));
   const std::string file = dir_.Write("token", daemon_.token() + "\r\n");
   EXPECT_EQ(Succeeded(daemon_.Luactl({"eval", "--token-file", file, "1"}, wrong)), "1\n");
 }

@@ -1,5 +1,11 @@
 // luactl and daemons with TLS, all on loopback.
 
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <thread>
+
 #include "tests/e2e/luactl_testing.h"
 #include "tests/support/certificates.h"
 
@@ -84,6 +90,29 @@ TEST_F(LuactlTls, PresentsAClientCertificate) {
               HasSubstr("refused the client certificate, which is signed by CN=test "));
   const Certificate expired = tls_.authority.Issue("DNS:c", -std::chrono::hours(1));
   EXPECT_THAT(Failed(4, Eval(daemon, FlagsFor(expired), trusting_)), HasSubstr("has expired"));
+}
+
+TEST_F(LuactlTls, AHangUpIsNoReasonToDoWithout) {
+  const int door = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  sockaddr_in address = {};
+  address.sin_family = AF_INET;
+  address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+  socklen_t size = sizeof address;
+  auto* const any = reinterpret_cast<sockaddr*>(&address);
+  ASSERT_TRUE(bind(door, any, size) == 0 && listen(door, 8) == 0 &&
+              getsockname(door, any, &size) == 0);
+  std::thread rude([door] {
+    for (int guest = 0; (guest = accept4(door, nullptr, nullptr, SOCK_CLOEXEC)) >= 0;) close(guest);
+  });
+  const ProcessResult result =
+      RunProgram({LuactlPath(), "--addr", "127.0.0.1:" + std::to_string(ntohs(address.sin_port)),
+                  "--tls-ca", tls_.ca, "ps"},
+                 {.env = {{"XDG_STATE_HOME", tls_.dir.path()}}});
+  shutdown(door, SHUT_RDWR);
+  rude.join();
+  close(door);
+  EXPECT_THAT(Failed(4, result),
+              AllOf(HasSubstr("hung up"), ::testing::Not(HasSubstr("--plaintext"))));
 }
 
 TEST_F(LuactlTls, NamesAPortOfTheOtherKind) {
