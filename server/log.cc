@@ -11,6 +11,7 @@
 #include <atomic>
 #include <cerrno>
 #include <chrono>
+#include <compare>
 #include <condition_variable>
 #include <csignal>
 #include <cstdlib>
@@ -46,7 +47,10 @@ constexpr size_t kLineBytes = 2 << 10;  // Before escaping.
 // What one place in the code may log in a period. Each has its own allowance, so that a flood of
 // failed handshakes does not hide a full disk.
 constexpr size_t kPlaceBytes = 64 << 10;
+// So has each namespace at a place, up to this many in all. Further ones share that of the place.
+constexpr size_t kAllowances = 256;
 constexpr auto kPeriod = 30s;
+// What may wait for standard error. Lines without an allowance may take as much again.
 constexpr size_t kQueueBytes = 1 << 20;
 // How long the start or the end of the process waits for standard error.
 constexpr auto kPatience = 1s;
@@ -78,7 +82,13 @@ void WriteAll(std::string_view bytes) {
 // may never return.
 class Writer {
  public:
-  using Place = std::pair<const char*, int>;
+  struct Place {
+    const char* file;
+    int line;
+    std::string name_space = {};
+
+    auto operator<=>(const Place&) const = default;
+  };
 
   static Writer& Get() {
     static auto* const writer = new Writer();
@@ -88,8 +98,9 @@ class Writer {
   void Add(std::string_view line, Place place, bool limited) {
     const std::lock_guard lock(mutex_);
     if (SteadyClock::now() >= period_end_) EndPeriod();
+    if (uses_.size() >= kAllowances && !uses_.contains(place)) place.name_space.clear();
     Use& use = uses_[place];
-    if ((limited && use.bytes >= kPlaceBytes) || !Queue(line)) {
+    if ((limited && use.bytes >= kPlaceBytes) || !Queue(line, limited)) {
       ++use.dropped;
       if (!std::exchange(dropping_, true)) changed_.notify_one();
     } else {
@@ -137,8 +148,8 @@ class Writer {
     Drain();
   }
 
-  bool Queue(std::string_view line) {
-    if (unwritten_bytes_ + line.size() > kQueueBytes) return false;
+  bool Queue(std::string_view line, bool limited) {
+    if (unwritten_bytes_ + line.size() > (limited ? 1 : 2) * kQueueBytes) return false;
     unwritten_bytes_ += line.size();
     queue_ += line;
     changed_.notify_one();
@@ -151,13 +162,15 @@ class Writer {
     for (auto& [place, use] : uses_) {
       use.bytes = 0;
       if (use.dropped == 0) continue;
-      const std::string_view path = place.first;
+      const std::string_view path = place.file;
       const std::string note =
-          fmt::format("the log had no room for {} lines from {}:{}", use.dropped,
-                      path.substr(path.rfind('/') + 1), place.second);
-      if (Queue(FormatLine(LogLevel::kWarn, note))) use.dropped = 0;
+          fmt::format("the log had no room for {} lines from {}:{}{}{}", use.dropped,
+                      path.substr(path.rfind('/') + 1), place.line,
+                      place.name_space.empty() ? "" : " about the namespace ", place.name_space);
+      if (Queue(FormatLine(LogLevel::kWarn, note), /*limited=*/true)) use.dropped = 0;
       dropping_ = dropping_ || use.dropped > 0;
     }
+    std::erase_if(uses_, [](const auto& use) { return use.second.dropped == 0; });
   }
 
   [[noreturn]] void Serve() {
@@ -187,7 +200,7 @@ class Writer {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::string queue_;
-  std::map<Place, Use> uses_;  // No larger than the code.
+  std::map<Place, Use> uses_;  // kAllowances, and one for each place in the code.
   SteadyClock::time_point period_end_;
   bool dropping_ = false;  // Some count has yet to be logged.
 };
@@ -238,10 +251,16 @@ const LibraryLogs kLibraryLogs;
 void SetLogLevel(LogLevel level) { least_level = level; }
 
 void Log(LogLevel level, std::string_view text, const char* file, int line) {
+  LogAbout("", level, text, file, line);
+}
+
+void LogAbout(std::string_view name_space, LogLevel level, std::string_view text, const char* file,
+              int line) {
   if (level < least_level) return;
   const bool main_thread = gettid() == getpid();
   Writer& writer = Writer::Get();
-  writer.Add(FormatLine(level, Abridge(text, kLineBytes)), {file, line}, /*limited=*/!main_thread);
+  writer.Add(FormatLine(level, Abridge(text, kLineBytes)), {file, line, std::string(name_space)},
+             /*limited=*/!main_thread);
   if (main_thread) writer.Drain();
 }
 

@@ -19,6 +19,10 @@ void SetLogLevel(LogLevel level);
 void Log(LogLevel level, std::string_view text, const char* file = __builtin_FILE(),
          int line = __builtin_LINE());
 
+// As Log, for a line that a namespace causes. Each has an allowance of its own.
+void LogAbout(std::string_view name_space, LogLevel level, std::string_view text,
+              const char* file = __builtin_FILE(), int line = __builtin_LINE());
+
 // As Log at kInfo, but without an allowance, for the record of who has changed what.
 void Audit(std::string_view text, const char* file = __builtin_FILE(), int line = __builtin_LINE());
 
