@@ -125,6 +125,7 @@ Record TokenRecord(const v1::Token& token) {
       .Text("role", token.role())
       .Text("label", token.label())
       .Text("created", ExactTime(token.created()));
+  if (!token.created_by().empty()) record.Text("created_by", token.created_by());
   if (token.has_expires()) record.Text("expires", ExactTime(token.expires()));
   const v1::Limits& ceilings = token.ceilings();
   if (ceilings.has_cpu()) record.Seconds("max_cpu_seconds", ceilings.cpu());

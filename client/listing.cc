@@ -106,6 +106,7 @@ std::string ListTokens(std::span<const v1::Token> tokens, absl::Time now) {
                Optional(Number("CPU")),
                Optional(Number("MEMORY")),
                Optional(Number("TIMEOUT")),
+               Optional({"CREATED BY"}),
                {"LABEL"}});
   for (const v1::Token& token : tokens) {
     const v1::Limits& most = token.ceilings();
@@ -115,7 +116,7 @@ std::string ListTokens(std::span<const v1::Token> tokens, absl::Time now) {
                   most.has_cpu() ? HumanDuration(FromProto(most.cpu())) : "",
                   most.memory() > 0 ? HumanSize(most.memory()) : "",
                   most.has_timeout() ? HumanDuration(FromProto(most.timeout())) : "",
-                  token.label()});
+                  token.created_by(), token.label()});
   }
   return table.Render();
 }

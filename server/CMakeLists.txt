@@ -40,7 +40,7 @@ target_link_libraries(luad_server_parts PUBLIC luad_rpc
 add_executable(luad
   allocator.cc config.cc data_dir.cc directory.cc file.cc janitor.cc main.cc residents.cc
   secret.cc settings.cc
-  access/own_token.cc access/tls_files.cc access/tokens.cc
+  access/own_token.cc access/tls_files.cc access/tls_watch.cc access/tokens.cc
   events/event_log.cc events/follower.cc events/transcript.cc
   handlers/call.cc handlers/channel.cc handlers/directory.cc handlers/eval.cc handlers/form.cc
   handlers/health.cc handlers/job.cc handlers/messages.cc handlers/repl.cc handlers/run.cc

@@ -10,6 +10,7 @@
 #include <future>
 
 #include "server/access/own_token.h"
+#include "server/access/tls_watch.h"
 #include "server/allocator.h"
 #include "server/config.h"
 #include "server/data_dir.h"
@@ -118,12 +119,12 @@ absl::Status Serve(const Config& config) {
   const auto own_token = OwnToken(config, *data_dir);
   if (!own_token.ok()) return own_token.status();
   Gate gate(*own_token);
-  if (config.tls.enabled()) {
-    if (absl::Status fit = CheckTlsFiles(config.tls); !fit.ok()) return fit;
-  }
+  const auto tls = TlsWatch::Start(config.tls);
+  if (!tls.ok()) return tls.status();
   Janitor janitor;
-  const auto database = storage::Database::Open(
-      config.data_dir, {}, nullptr, [](std::string_view text) { Log(LogLevel::kWarn, text); });
+  const auto database =
+      storage::Database::Open(config.data_dir, {.namespace_share = config.store.namespace_share},
+                              nullptr, [](std::string_view text) { Log(LogLevel::kWarn, text); });
   if (!database.ok()) return database.status();
   Keeper keeper(**database);
   const auto runtime = CreateRuntime(config, *database, janitor);
@@ -132,7 +133,7 @@ absl::Status Serve(const Config& config) {
   Residents residents(keeper, **runtime, gate, config);
   if (absl::Status read = residents.Read(**database); !read.ok()) return read;
   const auto server = RpcServer::Listen({.addresses = config.listen,
-                                         .tls = config.tls,
+                                         .tls = (*tls)->copies(),
                                          .routes = AllRoutes(&residents.host()),
                                          .gate = &gate,
                                          .message_bytes = config.limits.message_bytes,

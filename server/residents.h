@@ -33,6 +33,7 @@ class Residents {
   Directory directory_;
   Tokens tokens_;
   Host host_;
+  const RuntimeLimits runtime_limits_;
   std::vector<Token> stored_tokens_;
   std::vector<tables::StoredService> stored_services_;
   std::vector<tables::UnfinishedJob> unfinished_jobs_;

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <chrono>
@@ -14,13 +15,16 @@
 #include <deque>
 #include <future>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <utility>
 #include <vector>
 
 #include "storage/disk_room.h"
+#include "storage/disk_share.h"
 #include "storage/schema.h"
 #include "storage/write_ahead_log.h"
+#include "storage/write_turns.h"
 
 namespace luad::storage {
 namespace {
@@ -31,6 +35,9 @@ constexpr int kLockWaitMilliseconds = 1000;
 // A commit takes no further write once it has this much, which bounds the wait of its first.
 constexpr size_t kCommitWrites = 4096;
 constexpr uint64_t kCommitBytes = 8 << 20;
+// The same while parties take turns, and for some commits more, as one that has left may be back.
+constexpr uint64_t kShortCommitBytes = 256 << 10;
+constexpr uint64_t kShortCommits = 256;
 // A write of this much gains little from sharing a sync, and is the likeliest not to fit.
 constexpr uint64_t kLargeWriteBytes = 1 << 20;
 // A quota does not show in the free space, so for this long after hitting one no commit is shared.
@@ -43,6 +50,8 @@ struct Request {
   Database::Done done;
   uint64_t added_bytes = 0;
   bool alone = false;
+  std::string name_space = {};
+  Database::Shed shed = nullptr;
   absl::Status status = {};
 };
 
@@ -61,7 +70,8 @@ class SqliteDatabase final : public Database {
  public:
   SqliteDatabase(const std::string& path, const char* vfs, DatabaseLimits limits, DiskProbe probe,
                  Warn warn)
-      : room_(std::move(probe)),
+      : share_(limits.namespace_share),
+        room_(std::move(probe)),
         writer_(path, vfs),
         log_(writer_, room_, limits.log_bytes, std::move(warn)) {}
 
@@ -71,8 +81,8 @@ class SqliteDatabase final : public Database {
       const std::lock_guard lock(mutex_);
       closing_ = true;
     }
-    writes_.filled.notify_all();
-    reads_.filled.notify_all();
+    write_queued_.notify_all();
+    read_queued_.notify_all();
     for (std::thread& thread : threads_) thread.join();
   }
 
@@ -111,12 +121,14 @@ class SqliteDatabase final : public Database {
     return absl::OkStatus();
   }
 
-  void Write(uint64_t added_bytes, Work work, Done done) override {
-    Push(writes_, {std::move(work), std::move(done), added_bytes, added_bytes >= kLargeWriteBytes});
+  void WriteFor(std::string name_space, uint64_t added_bytes, Work work, Done done,
+                Shed shed) override {
+    PushWrite({std::move(work), std::move(done), added_bytes, added_bytes >= kLargeWriteBytes,
+               std::move(name_space), std::move(shed)});
   }
 
   void WriteAlone(Work work, Done done) override {
-    Push(writes_, {.work = std::move(work), .done = std::move(done), .alone = true});
+    PushWrite({.work = std::move(work), .done = std::move(done), .alone = true});
   }
 
   absl::Status Claim(uint64_t written_bytes, uint64_t added_bytes) override {
@@ -127,7 +139,14 @@ class SqliteDatabase final : public Database {
     return room_.Room(writer_, written_bytes, exact);
   }
 
-  void Read(Work work, Done done) override { Push(reads_, {std::move(work), std::move(done)}); }
+  void Read(Work work, Done done) override {
+    {
+      const std::lock_guard lock(mutex_);
+      reads_.push_back({std::move(work), std::move(done)});
+      ++unfinished_;
+    }
+    read_queued_.notify_one();
+  }
 
   void Drain() override {
     std::unique_lock lock(mutex_);
@@ -137,32 +156,42 @@ class SqliteDatabase final : public Database {
   [[nodiscard]] uint64_t commits() const override { return commits_; }
 
  private:
-  struct Queue {
-    std::deque<Request> requests;
-    std::condition_variable filled;
-  };
-
   void StartThread(const char* name, std::function<void()> serve) {
     pthread_setname_np(threads_.emplace_back(std::move(serve)).native_handle(), name);
   }
 
-  void Push(Queue& queue, Request request) {
+  void PushWrite(Request request) {
+    const std::string party = request.name_space;
     {
       const std::lock_guard lock(mutex_);
-      queue.requests.push_back(std::move(request));
+      writes_.Push(party, std::move(request));
       ++unfinished_;
     }
-    queue.filled.notify_one();
+    write_queued_.notify_one();
   }
 
-  // Moves the next request to `taken`. The first is waited for, and false means that none will
-  // come. A further one must be there already, and be fit to share a commit.
-  bool Take(Queue& queue, std::vector<Request>& taken) {
+  // Waits for a read, and moves it to `taken`. False means that none will come.
+  bool TakeRead(std::vector<Request>& taken) {
     std::unique_lock lock(mutex_);
-    if (taken.empty()) queue.filled.wait(lock, [&] { return closing_ || !queue.requests.empty(); });
-    if (queue.requests.empty() || (!taken.empty() && queue.requests.front().alone)) return false;
-    taken.push_back(std::move(queue.requests.front()));
-    queue.requests.pop_front();
+    read_queued_.wait(lock, [this] { return closing_ || !reads_.empty(); });
+    if (reads_.empty()) return false;
+    taken.push_back(std::move(reads_.front()));
+    reads_.pop_front();
+    return true;
+  }
+
+  // The same for the first write of a commit. A further one must be there already, and be fit to
+  // share it.
+  bool TakeWrite(std::vector<Request>& taken) {
+    std::unique_lock lock(mutex_);
+    if (turn_start_) writes_.EndTurn(writer_.bound_bytes() - *turn_start_);
+    turn_start_.reset();
+    if (taken.empty()) write_queued_.wait(lock, [this] { return closing_ || !writes_.empty(); });
+    if (writes_.empty() || (!taken.empty() && writes_.Next().alone)) return false;
+    const std::string& party = taken.emplace_back(writes_.Take()).name_space;
+    turn_start_ = writer_.bound_bytes();
+    if (last_party_ && party != *last_party_) short_until_ = commits_ + kShortCommits;
+    last_party_ = party;
     return true;
   }
 
@@ -178,7 +207,7 @@ class SqliteDatabase final : public Database {
   }
 
   void ServeReads(Connection& db) {
-    for (std::vector<Request> taken; Take(reads_, taken);) {
+    for (std::vector<Request> taken; TakeRead(taken);) {
       db.Execute("BEGIN");
       Run(db, taken.front()).IgnoreError();
       if (InTransaction(db)) db.Execute("COMMIT");
@@ -188,7 +217,7 @@ class SqliteDatabase final : public Database {
   }
 
   void ServeWrites() {
-    for (std::vector<Request> taken; Take(writes_, taken);) {
+    for (std::vector<Request> taken; TakeWrite(taken);) {
       absl::Status committed = log_.MakeRoom();
       if (committed.ok()) committed = Commit(taken);
       for (Request& request : taken) request.status.Update(committed);
@@ -205,15 +234,31 @@ class SqliteDatabase final : public Database {
     log_.Shrink();
   }
 
+  absl::Status Admit(const Request& request) {
+    const std::string& name_space = request.name_space;
+    const uint64_t bytes = request.added_bytes;
+    if (name_space.empty()) return Claim(bytes, bytes);
+    const uint64_t used =
+        ReadStoreBytes(writer_, name_space) + ReadScriptBytes(writer_, name_space);
+    if (const uint64_t excess = BytesPastShare(*this, share_, used, bytes, bytes); excess > 0) {
+      // A namespace whose share has shrunk gets back to it in steps, which keeps each commit short.
+      if (!request.shed || !request.shed(writer_, std::min(excess, 2 * bytes))) {
+        return PastShareError(share_);
+      }
+      room_.Recount();
+    }
+    return Claim(bytes, bytes);
+  }
+
   void RunWrite(Request& request) {
-    if (request.added_bytes > 0) request.status = Claim(request.added_bytes, request.added_bytes);
+    if (request.added_bytes > 0) request.status = Admit(request);
     if (request.status.ok()) ran_out_ |= absl::IsResourceExhausted(Run(writer_, request));
   }
 
   // Commits the one request in `taken` with those that it adds from the queue.
   absl::Status Commit(std::vector<Request>& taken) {
     Connection& db = writer_;
-    const uint64_t byte_limit = db.bound_bytes() + kCommitBytes;
+    const uint64_t bytes_before = db.bound_bytes();
     const bool alone =
         taken.front().alone || log_.cramped() || std::chrono::steady_clock::now() < wary_until_;
     db.Execute("BEGIN IMMEDIATE");
@@ -228,8 +273,9 @@ class SqliteDatabase final : public Database {
       if (first && !request.status.ok()) break;
       if (!request.status.ok()) db.Execute("ROLLBACK TO request");
       if (!first) db.Execute("RELEASE request");
-      if (alone || taken.size() == kCommitWrites || db.bound_bytes() >= byte_limit ||
-          !Take(writes_, taken)) {
+      const uint64_t most_bytes = commits_ < short_until_ ? kShortCommitBytes : kCommitBytes;
+      if (alone || taken.size() == kCommitWrites || db.bound_bytes() - bytes_before >= most_bytes ||
+          !TakeWrite(taken)) {
         room_.Secure(db);
         db.Execute("COMMIT");
         if (db.status().ok()) ++commits_;
@@ -243,18 +289,24 @@ class SqliteDatabase final : public Database {
     return status;
   }
 
+  const NamespaceShare share_;
   DiskRoom room_;
   Connection writer_;
   WriteAheadLog log_;
   bool ran_out_ = false;  // Of room, in the middle of the last transaction.
   std::chrono::steady_clock::time_point wary_until_;
+  std::optional<uint64_t> turn_start_;  // The writer's bound_bytes() when an open turn began.
+  std::optional<std::string> last_party_;
+  uint64_t short_until_ = 0;  // A count of commits.
   std::deque<Connection> readers_;
   std::vector<std::thread> threads_;
   std::atomic<uint64_t> commits_ = 0;
 
   std::mutex mutex_;
-  Queue writes_;
-  Queue reads_;
+  WriteTurns<Request> writes_;
+  std::deque<Request> reads_;
+  std::condition_variable write_queued_;
+  std::condition_variable read_queued_;
   size_t unfinished_ = 0;
   std::condition_variable drained_;
   bool closing_ = false;

@@ -6,10 +6,12 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <utility>
 
 #include "absl/status/statusor.h"
+#include "luad/limits.h"
 #include "storage/connection.h"
 
 namespace luad::storage {
@@ -22,6 +24,8 @@ struct DatabaseLimits {
   // The write-ahead log is emptied at a few MiB, unless another program is in the middle of a long
   // read. If it reaches this size meanwhile, writes are refused.
   uint64_t log_bytes = uint64_t{1} << 30;
+  // Of the room on the disk, for WriteFor.
+  NamespaceShare namespace_share = {};
 };
 
 struct DiskSpace {
@@ -52,6 +56,9 @@ class Database {
   // queue more work, but must not block, nor let go of the last pointer to the database. May be
   // null.
   using Done = std::function<void(absl::Status)>;
+  // Runs as a Work does. Removes at least `bytes` that a namespace can do without, or else nothing,
+  // and says which.
+  using Shed = std::function<bool(Connection&, uint64_t bytes)>;
 
   // Opens the database in `folder`, or makes it. A file that is not ours, is corrupt or has a newer
   // format is refused and left as it is.
@@ -63,14 +70,23 @@ class Database {
   // First does all that is queued, and whatever that queues.
   virtual ~Database() = default;
 
-  // Writes run, and are done, in the order of the calls. `done` hears OK once the write would
-  // survive a power cut. Writes that queue up share a commit. One that fails is undone alone,
-  // unless the disk is at fault: that fails all of its commit. So a large write has a commit to
-  // itself, and so has every write while the disk is nearly full or has just been.
+  // Namespaces take turns by bytes, and the writes of one run, and are done, in the order of the
+  // calls. The empty name is one more party, for the daemon's own and the store's batches.
+  //
+  // `done` hears OK once the write would survive a power cut. Writes that queue up share a commit.
+  // One that fails is undone alone, unless the disk is at fault: that fails all of its commit. So a
+  // large write has a commit to itself, and so has every write while the disk is nearly full or has
+  // just been.
   //
   // `added_bytes` is about how much the write stores. If that would cut into the disk's reserve,
-  // `work` does not run, and this write alone fails, with RESOURCE_EXHAUSTED.
-  virtual void Write(uint64_t added_bytes, Work work, Done done) = 0;
+  // `work` does not run, and this write alone fails, with RESOURCE_EXHAUSTED. So it does
+  // past the namespace's share of the disk, unless `shed`, which may be null, makes up for it.
+  virtual void WriteFor(std::string name_space, uint64_t added_bytes, Work work, Done done,
+                        Shed shed) = 0;
+  // For the daemon itself.
+  void Write(uint64_t added_bytes, Work work, Done done) {
+    WriteFor("", added_bytes, std::move(work), std::move(done), nullptr);
+  }
   // Adds 0 bytes: for removals and small bookkeeping, which may use the reserve.
   void Write(Work work, Done done) { Write(0, std::move(work), std::move(done)); }
   // The same, in a commit of its own.

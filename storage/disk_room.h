@@ -39,6 +39,8 @@ class DiskRoom {
   // Inside it: see Database::Claim.
   absl::Status Claim(Connection& writer, uint64_t written_bytes, uint64_t added_bytes);
   uint64_t Room(Connection& writer, uint64_t written_bytes, bool exact);
+  // After a removal that a later Claim is to profit from.
+  void Recount() { spare_in_database_.reset(); }
   // Last inside it: makes the database's file as long as the commit needs. An error stays in the
   // connection.
   void Secure(Connection& writer);

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "storage/disk_share.h"
+
 namespace luad::storage {
 namespace {
 
@@ -113,7 +115,8 @@ int64_t RemoveExpired(Connection& db, std::string_view name_space, size_t most_r
   return freed;
 }
 
-absl::Status BatchWriter::CheckGrowth(size_t used, size_t growth, size_t bytes) {
+absl::Status BatchWriter::CheckGrowth(const Usage& usage, size_t growth, size_t bytes) {
+  const size_t used = usage.in_store;
   const NamespaceShare& share = limits_.namespace_share;
   const size_t wanted = used + growth;
   if (wanted > limits_.namespace_bytes) {
@@ -125,20 +128,17 @@ absl::Status BatchWriter::CheckGrowth(size_t used, size_t growth, size_t bytes) 
     return absl::ResourceExhaustedError(
         share.Refusal(FormatBytes(limits_.total_bytes) + " in the store"));
   }
-  // Of the disk, the others leave what is free and what the namespace has.
-  if (wanted <= share.Of(used + database_.Room(bytes, /*exact=*/false), 0)) return absl::OkStatus();
-  const size_t room = database_.Room(bytes, /*exact=*/true);
-  // A disk that is full for everybody is for Claim to tell of.
-  if (growth > room || wanted <= share.Of(used + room, 0)) return absl::OkStatus();
-  return absl::ResourceExhaustedError(share.Refusal("the disk's room"));
+  const bool fits = BytesPastShare(database_, share, used + usage.of_scripts, growth, bytes) == 0;
+  return fits ? absl::OkStatus() : PastShareError(share);
 }
 
 absl::Status BatchWriter::Put(std::string_view name_space, std::string_view key,
                               const Store::Record& record) {
   const auto [usage, is_first] = namespace_bytes_.try_emplace(name_space);
-  int64_t& used = usage->second;
+  Usage& used = usage->second;
   if (is_first) {
-    used = db_.QueryInteger("SELECT bytes FROM store_namespaces WHERE namespace = ?", {name_space});
+    used = {static_cast<int64_t>(ReadStoreBytes(db_, name_space)),
+            ReadScriptBytes(db_, name_space)};
   }
 
   std::optional<int64_t> id;
@@ -155,7 +155,7 @@ absl::Status BatchWriter::Put(std::string_view name_space, std::string_view key,
   absl::Status room = growth > 0 ? CheckGrowth(used, growth, bytes) : absl::OkStatus();
   if (room.ok()) room = database_.Claim(bytes, std::max<int64_t>(growth, 0));
   if (!room.ok()) return room;
-  used += growth;
+  used.in_store += growth;
   growth_ += growth;
 
   // An UPDATE to another size takes new pages before it frees the old ones.
@@ -174,8 +174,9 @@ absl::Status BatchWriter::Put(std::string_view name_space, std::string_view key,
 }
 
 int64_t BatchWriter::Finish(int64_t batch) {
-  for (const auto& [name_space, bytes] : namespace_bytes_) {
-    db_.Execute("REPLACE INTO store_namespaces VALUES (?, ?, ?)", {name_space, bytes, batch});
+  for (const auto& [name_space, used] : namespace_bytes_) {
+    db_.Execute("REPLACE INTO store_namespaces VALUES (?, ?, ?)",
+                {name_space, used.in_store, batch});
   }
   return growth_;
 }

@@ -57,15 +57,20 @@ class BatchWriter {
   int64_t Finish(int64_t batch);
 
  private:
-  // Whether a namespace that holds `used` may grow by `growth`, in a write of `bytes`.
-  absl::Status CheckGrowth(size_t used, size_t growth, size_t bytes);
+  struct Usage {
+    int64_t in_store = 0;
+    uint64_t of_scripts = 0;
+  };
+
+  // Whether a namespace that holds `usage` may grow by `growth`, in a write of `bytes`.
+  absl::Status CheckGrowth(const Usage& usage, size_t growth, size_t bytes);
 
   Database& database_;
   Connection& db_;
   const StoreLimits& limits_;
   const int64_t bytes_before_;
   int64_t growth_ = 0;
-  absl::flat_hash_map<std::string_view, int64_t> namespace_bytes_;
+  absl::flat_hash_map<std::string_view, Usage> namespace_bytes_;
 };
 
 }  // namespace luad::storage

@@ -34,7 +34,8 @@ Examples:
 
 constexpr std::string_view kListDetails =
     R"help(EXPIRES is the time that a token has left. It and the ceilings appear when some
-token has them.
+token has them. So does CREATED BY: the id of the token that made it, unless
+that was the daemon's own.
 
 Examples:
   luactl token list --namespace shop

@@ -8,10 +8,12 @@
 
 #include <algorithm>
 #include <ctime>
+#include <functional>
 #include <memory>
 #include <string_view>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/time/time.h"
 #include "luad/limits.h"
 #include "server/file.h"
@@ -35,8 +37,6 @@ absl::StatusOr<std::shared_ptr<BIO>> OpenPem(const std::string& path, const std:
   struct stat info = {};
   if (stat(path.c_str(), &info) != 0) return SystemError("cannot read " + file);
   if (!S_ISREG(info.st_mode)) return Unfit(file, "must be a regular file, as it is read again");
-  // gRPC takes that for a failure to look at the file.
-  if (info.st_mtime == 0) return Unfit(file, "has no modification time; touch it");
   const absl::StatusOr<std::string> bytes = ReadFile(path, file, 16 * kMiB);
   if (!bytes.ok()) return bytes.status();
   if (bytes->empty()) return Unfit(file, "is empty");
@@ -107,7 +107,18 @@ absl::Status CheckDates(const X509* certificate, const std::string& file) {
   return absl::OkStatus();
 }
 
-absl::Status CheckIdentity(const TlsFiles& files) {
+std::string TextOf(const std::function<void(BIO*)>& write) {
+  const std::shared_ptr<BIO> memory(BIO_new(BIO_s_mem()), BIO_free);
+  write(memory.get());
+  char* bytes = nullptr;
+  const auto size = static_cast<size_t>(BIO_get_mem_data(memory.get(), &bytes));
+  return {bytes, size};
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> ReadIdentity(const TlsFiles& files) {
+  const absl::Cleanup forget_errors = [] { ERR_clear_error(); };
   const std::string chain_file = "--tls-cert " + files.certificate;
   const std::string key_file = "--tls-key " + files.key;
   const auto chain = ReadCertificates(files.certificate, chain_file);
@@ -125,26 +136,26 @@ absl::Status CheckIdentity(const TlsFiles& files) {
                            : SSL_CTX_add1_chain_cert(trial.get(), certificate.get());
     if (taken != 1) return Unfit(chain_file, "cannot be used: " + OpenSslReason());
   }
-  return CheckDates(chain->front().get(), chain_file);
+  if (absl::Status dates = CheckDates(chain->front().get(), chain_file); !dates.ok()) return dates;
+  return TextOf([&](BIO* out) {
+    PEM_write_bio_PrivateKey(out, key->get(), nullptr, nullptr, 0, nullptr, nullptr);
+    for (const auto& certificate : *chain) PEM_write_bio_X509(out, certificate.get());
+  });
 }
 
-absl::Status CheckAuthorities(const std::string& path) {
+absl::StatusOr<std::string> ReadAuthorities(const TlsFiles& files) {
+  const absl::Cleanup forget_errors = [] { ERR_clear_error(); };
+  const std::string& path = files.client_authorities;
   const std::string file = "--tls-client-ca " + path;
   const auto authorities = ReadCertificates(path, file);
   if (!authorities.ok()) return authorities.status();
   // A bundle may well keep some that have expired.
   const auto valid = [&](const auto& authority) { return CheckDates(authority.get(), file).ok(); };
-  if (std::ranges::any_of(*authorities, valid)) return absl::OkStatus();
-  return CheckDates(authorities->front().get(), file);
-}
-
-}  // namespace
-
-absl::Status CheckTlsFiles(const TlsFiles& files) {
-  absl::Status status = CheckIdentity(files);
-  if (!files.client_authorities.empty()) status.Update(CheckAuthorities(files.client_authorities));
-  ERR_clear_error();
-  return status;
+  if (std::ranges::none_of(*authorities, valid))
+    return CheckDates(authorities->front().get(), file);
+  return TextOf([&](BIO* out) {
+    for (const auto& authority : *authorities) PEM_write_bio_X509_AUX(out, authority.get());
+  });
 }
 
 }  // namespace luad::server

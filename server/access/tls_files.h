@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 
 namespace luad::server {
 
@@ -15,7 +15,11 @@ struct TlsFiles {
   std::string client_authorities;  // Empty: clients need no certificate.
 };
 
-// Says why no client could connect. gRPC would listen all the same, and fail every handshake.
-absl::Status CheckTlsFiles(const TlsFiles& files);
+// These give what they have checked, in PEM, or say why no client could connect. gRPC would listen
+// all the same, and fail every handshake.
+
+// The key, and then the certificates.
+absl::StatusOr<std::string> ReadIdentity(const TlsFiles& files);
+absl::StatusOr<std::string> ReadAuthorities(const TlsFiles& files);
 
 }  // namespace luad::server

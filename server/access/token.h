@@ -43,6 +43,7 @@ struct Token {
   ScriptLimits ceilings = kNoCeilings;
   Time created = {};
   Time expires = kNever;
+  std::string created_by = {};  // The id of its maker.
 };
 
 using SharedToken = std::shared_ptr<const Token>;

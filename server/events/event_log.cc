@@ -138,7 +138,7 @@ void EventLog::Flush() {
   flushing_ = true;
   const size_t bytes = batch->bytes + last_bytes_;
   keeper_.Write(
-      last_ && bytes <= kSmallEndingBytes ? 0 : bytes,
+      owner_.name_space, last_ && bytes <= kSmallEndingBytes ? 0 : bytes,
       [this, batch, last = last_](storage::Connection& db) {
         tables::AppendEvents(db, owner_, batch->skipped, batch->events, kept_bytes_);
         return last ? last(db) : absl::OkStatus();
@@ -168,8 +168,9 @@ void EventLog::OnStored() {
 void EventLog::OnFailed(Batch& batch, const absl::Status& status) {
   if (discarded_) return;
   if (!failing_) {
-    Log(LogLevel::kWarn, fmt::format("cannot store the events of {}, and will keep trying: {}",
-                                     owner_.name, std::string(status.message())));
+    LogAbout(owner_.name_space, LogLevel::kWarn,
+             fmt::format("cannot store the events of {}, and will keep trying: {}",
+                         FullName(owner_), std::string(status.message())));
   }
   {
     const std::lock_guard lock(mutex_);

@@ -23,8 +23,9 @@ absl::Status ScriptHandler::Start(v1::ScriptRequest& request, const ScriptLimits
 
 void ScriptHandler::OnAbort(Abort why) {
   Failure failure = FailureFor(why);
-  Log(LogLevel::kDebug, fmt::format("stopping script {}: {}: {}", script_->id(),
-                                    ErrorKindName(failure.kind), failure.message));
+  LogAbout(call().identity().name_space, LogLevel::kDebug,
+           fmt::format("stopping script {}: {}: {}", script_->id(), ErrorKindName(failure.kind),
+                       failure.message));
   script_->Stop(std::move(failure));
 }
 

@@ -47,7 +47,8 @@ absl::StatusOr<Token> ReadNewToken(const v1::CreateTokenRequest& request, const 
                  .label = request.label(),
                  .ceilings = maker.token->ceilings,
                  .created = WallClock::now(),
-                 .expires = maker.token->expires};
+                 .expires = maker.token->expires,
+                 .created_by = maker.token->id};
   if (token.role == Role::kNone) {
     return absl::InvalidArgumentError("`role` must be call, run or admin");
   }
@@ -63,6 +64,7 @@ void WriteToken(const Token& token, v1::Token& message) {
   message.set_id(token.id);
   message.set_label(token.label);
   message.set_namespace_(token.name_space);
+  message.set_created_by(token.created_by);
   message.set_role(std::string(RoleName(token.role)));
   const auto& [cpu, memory_bytes, timeout] = token.ceilings;
   if (cpu != kForever) WriteDuration(cpu, *message.mutable_ceilings()->mutable_cpu());

@@ -91,29 +91,28 @@ class Jobs::Job final : public ScriptObserver, public std::enable_shared_from_th
   Jobs& jobs_;
 };
 
-void Jobs::Recover(std::vector<tables::UnfinishedJob> unfinished, const ScriptLimits& ceilings) {
-  for (auto& [key, record, spec] : unfinished) {
-    const std::shared_ptr<Job> job = Add(key, std::move(record), spec.has_value());
-    if (!spec) {
-      OnFinish(job, Interrupted("the daemon stopped before the job had ended"));
-      continue;
-    }
-    const uint32_t runs = ++job->record.runs;
-    job->log->Add(
-        LogLine{LogLevel::kWarn, fmt::format("the daemon stopped; starting again (run {})", runs)});
-    // If this fails, the job's end stores the count.
-    keeper_.Write(
-        0,
-        [job, runs](Connection& db) {
-          tables::CountRuns(db, job->key(), runs);
-          return absl::OkStatus();
-        },
-        [](const absl::Status&) {});
-    LowerTo(ceilings, spec->limits);
-    if (const absl::Status started = Start(job, *std::move(spec)); !started.ok()) {
-      OnFinish(job, Interrupted("the job cannot start again: " + std::string(started.message())));
-    }
-  }
+void Jobs::Recover(tables::UnfinishedJob unfinished, absl::StatusOr<ScriptSpec> spec) {
+  const Key& key = unfinished.key;
+  const std::shared_ptr<Job> job = Add(key, std::move(unfinished.record), unfinished.restart);
+  if (!job->restart)
+    return OnFinish(job, Interrupted("the daemon stopped before the job had ended"));
+  const uint32_t runs = ++job->record.runs;
+  job->log->Add(
+      LogLine{LogLevel::kWarn, fmt::format("the daemon stopped; starting again (run {})", runs)});
+  // If this fails, the job's end stores the count.
+  keeper_.Write(
+      key.name_space, 0,
+      [job, runs](Connection& db) {
+        tables::CountRuns(db, job->key(), runs);
+        return absl::OkStatus();
+      },
+      [](const absl::Status&) {});
+  const absl::Status started = spec.ok() ? Start(job, *std::move(spec)) : spec.status();
+  if (started.ok()) return;
+  OnFinish(job, Interrupted("the job cannot start again: " + std::string(started.message())));
+}
+
+void Jobs::RemoveOld() {
   SweepAfter(Duration::zero());
   Trim();
 }
@@ -129,7 +128,7 @@ void Jobs::Submit(ScriptSpec spec, bool restart, Done<std::string> done) {
   const auto shared_spec = std::make_shared<ScriptSpec>(std::move(spec));
   held_.Add(key.name_space);
   keeper_.Write(
-      tables::kRowBytes + (restart ? tables::SourceBytes(*shared_spec) : 0),
+      key.name_space, tables::kRowBytes + (restart ? tables::SourceBytes(*shared_spec) : 0),
       [=](Connection& db) {
         tables::AddJob(db, key, info, restart ? shared_spec.get() : nullptr);
         return absl::OkStatus();
@@ -164,7 +163,7 @@ void Jobs::Cancel(const Key& key, const Failure& failure, std::stop_token left, 
   if (job->restart) {
     // Its <close> handlers may take a while, and a crash meanwhile must not bring it back.
     keeper_.Write(
-        0,
+        key.name_space, 0,
         [key](Connection& db) {
           tables::ForgetSource(db, key);
           return absl::OkStatus();
@@ -303,8 +302,9 @@ void Jobs::OnEndingRefused(Job& job, const Record& record, const absl::Status& w
     return;
   }
   const std::string cause = Abridge(std::string(why.message()), kSmallPartBytes / 4);
-  Log(LogLevel::kWarn, fmt::format("job {}: giving up on storing its last {}: {}",
-                                   FullName(job.key()), FormatBytes(bytes), cause));
+  LogAbout(name_space, LogLevel::kWarn,
+           fmt::format("job {}: giving up on storing its last {}: {}", FullName(job.key()),
+                       FormatBytes(bytes), cause));
   if (event_bytes > kSmallPartBytes) {
     job.log->DropWaiting("the job's last events could not be stored: " + cause);
   }

@@ -29,8 +29,11 @@ class Jobs {
         most_jobs_(shared.scripts),
         share_(shared.namespace_share) {}
 
-  // Starts again, or ends as `interrupted`, the jobs that an earlier daemon left.
-  void Recover(std::vector<tables::UnfinishedJob> unfinished, const ScriptLimits& ceilings);
+  // Starts again, or ends as `interrupted`, a job that an earlier daemon left. `spec` counts only
+  // for the first.
+  void Recover(tables::UnfinishedJob unfinished, absl::StatusOr<ScriptSpec> spec);
+  // Begins to apply the limits to the finished jobs that it left.
+  void RemoveOld();
 
   // Gives the job's id. `spec` must have passed Runtime::Validate.
   void Submit(ScriptSpec spec, bool restart, Done<std::string> done);

@@ -73,7 +73,7 @@ void Tune(grpc::ServerBuilder& builder) {
 
 // New connections get what the files hold then, so a certificate is renewed without a restart.
 std::shared_ptr<grpc::ServerCredentials> TlsCredentials(const TlsFiles& files) {
-  constexpr unsigned kSecondsBetweenReads = 2;
+  constexpr unsigned kSecondsBetweenReads = 1;
   grpc::experimental::TlsServerCredentialsOptions options(
       std::make_shared<grpc::experimental::FileWatcherCertificateProvider>(
           files.key, files.certificate, files.client_authorities, kSecondsBetweenReads));

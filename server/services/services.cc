@@ -21,7 +21,7 @@ absl::Status NoService(const Key& key) {
 
 // Says it in the service's log and in the daemon's.
 void Report(EventLog& log, const Key& key, LogLevel level, const std::string& text) {
-  Log(level, fmt::format("service {}: {}", FullName(key), text));
+  LogAbout(key.name_space, level, fmt::format("service {}: {}", FullName(key), text));
   log.Add(LogLine{level, text});
 }
 
@@ -48,14 +48,16 @@ struct Services::Run {
   bool committing = false;
 };
 
-void Services::Recover(std::vector<tables::StoredService> stored, const ScriptLimits& ceilings) {
+void Services::Recover(std::vector<tables::StoredService> stored) {
   std::vector<std::shared_ptr<Run>> runs;
-  for (auto& [spec, version, deployed] : stored) {
-    LowerTo(ceilings, spec.script.limits);
-    Entry& entry = Install(std::make_shared<ServiceSpec>(std::move(spec)), version, deployed);
+  for (auto& [key, workers, version, deployed, script] : stored) {
+    Entry& entry = Install(key, workers, version, deployed);
     entry.log->Add(
         LogLine{LogLevel::kInfo, fmt::format("starting version {} with the daemon", version)});
-    if (auto run = Revive(entry)) runs.push_back(std::move(run));
+    absl::StatusOr<ScriptSpec> read =
+        absl::ResourceExhaustedError("the stored services do not all fit in memory at once");
+    if (script) read = *std::move(script);
+    if (auto run = Revive(entry, std::move(read))) runs.push_back(std::move(run));
   }
   // Only now, since one may call another as it loads.
   for (const std::shared_ptr<Run>& run : runs) run->service->Load();
@@ -93,11 +95,11 @@ void Services::Undeploy(const Key& key, Done<std::monostate> done) {
     if (entry.run) entry.run->service->Retire();
     NoteDraining(entry.run);
     entry.log->Discard();
-    Log(LogLevel::kInfo, fmt::format("service {}: removed", FullName(key)));
+    LogAbout(key.name_space, LogLevel::kInfo, fmt::format("service {}: removed", FullName(key)));
     done(std::monostate());
   };
   // This gives those who follow its log the last lines.
-  log->Sync([this, remove, removed] { keeper_.Write(0, remove, removed); });
+  log->Sync([this, key, remove, removed] { keeper_.Write(key.name_space, 0, remove, removed); });
 }
 
 Services::Page Services::List(const Key& after, size_t count) const {
@@ -184,7 +186,7 @@ absl::Status Services::CheckRoom(const Key& key) const {
       fmt::format("the limit of {} services is reached (--max-services)", limits_.services));
 }
 
-absl::StatusOr<std::shared_ptr<Services::Run>> Services::CreateRun(const ServiceSpec& spec) {
+absl::StatusOr<std::shared_ptr<Services::Run>> Services::CreateRun(ServiceSpec spec) {
   auto run = std::make_shared<Run>();
   // `runs_` keeps the run until it has ended.
   const std::weak_ptr<Run> weak = run;
@@ -193,7 +195,7 @@ absl::StatusOr<std::shared_ptr<Services::Run>> Services::CreateRun(const Service
       .ended = [this, weak](auto failure) { OnEnded(weak.lock(), std::move(failure)); }};
   run->key = KeyOf(spec);
   run->observer = std::make_shared<RunObserver>(keeper_, std::move(hooks), transcript_bytes_);
-  auto service = runtime_.CreateService(spec, run->observer);
+  auto service = runtime_.CreateService(std::move(spec), run->observer);
   if (!service.ok()) return service.status();
   run->service = *std::move(service);
   runs_.emplace(run->service->script()->id(), run);
@@ -229,7 +231,7 @@ void Services::Commit(const std::shared_ptr<Run>& run) {
   const auto version = std::make_shared<uint64_t>();
   run->committing = true;
   keeper_.Write(
-      tables::SourceBytes(spec->script),
+      run->key.name_space, tables::SourceBytes(spec->script),
       [=](Connection& db) {
         *version = tables::PutService(db, *spec, now);
         return absl::OkStatus();
@@ -239,7 +241,7 @@ void Services::Commit(const std::shared_ptr<Run>& run) {
           run->service->Retire();
           return EndDeploy(*run, Explain("the service cannot be stored", stored));
         }
-        Entry& entry = Install(spec, *version, now);
+        Entry& entry = Install(run->key, spec->workers, *version, now);
         entry.info.functions = run->functions;
         Report(*entry.log, run->key, LogLevel::kInfo,
                fmt::format("version {} is deployed", *version));
@@ -254,9 +256,8 @@ void Services::EndDeploy(Run& run, absl::StatusOr<Deployed> result) {
   std::exchange(run.deploying, nullptr)->done(std::move(result));
 }
 
-Services::Entry& Services::Install(std::shared_ptr<const ServiceSpec> spec, uint64_t version,
+Services::Entry& Services::Install(const Key& key, int workers, uint64_t version,
                                    WallClock::time_point deployed) {
-  const Key key = KeyOf(*spec);
   Entry& entry = entries_[key];
   if (!entry.log) {
     entry.log = std::make_shared<EventLog>(keeper_, ServiceOwner(key), limits_.output_bytes);
@@ -265,8 +266,8 @@ Services::Entry& Services::Install(std::shared_ptr<const ServiceSpec> spec, uint
   entry.info.name = key.name;
   entry.info.version = version;
   entry.info.deployed = deployed;
-  entry.info.workers = spec->workers;
-  entry.spec = std::move(spec);
+  entry.info.workers = workers;
+  entry.key = key;
   entry.restart_delay = kFirstRestartDelay;
   entry.restart_ticket = 0;
   return entry;
@@ -281,13 +282,16 @@ Transcript Services::Publish(Entry& entry, std::shared_ptr<Run> run) {
   return transcript;
 }
 
-std::shared_ptr<Services::Run> Services::Revive(Entry& entry) {
-  absl::StatusOr<std::shared_ptr<Run>> run = CreateRun(*entry.spec);
+std::shared_ptr<Services::Run> Services::Revive(Entry& entry, absl::StatusOr<ScriptSpec> script) {
+  if (script.ok()) LowerTo(ceilings_, script->limits);
+  absl::StatusOr<std::shared_ptr<Run>> run =
+      script.ok() ? CreateRun({entry.key.name, *std::move(script), entry.info.workers})
+                  : script.status();
   if (!run.ok()) {
     const Failure failure = {ErrorKind::kRuntime, std::string(run.status().message())};
     // An empty version fails in its place, so that calls learn why and are not NOT_FOUND.
-    ServiceSpec empty = {.name = entry.spec->name, .script = {}};
-    empty.script.name_space = entry.spec->script.name_space;
+    ServiceSpec empty = {.name = entry.key.name, .script = {}};
+    empty.script.name_space = entry.key.name_space;
     run = CreateRun(empty);
     if (!run.ok()) {
       OnDeath(entry, failure);
@@ -312,7 +316,7 @@ void Services::OnDeath(Entry& entry, Failure failure) {
   const Duration delay = entry.restart_delay;
   entry.restart_delay = std::min(2 * delay, kLongestRestartDelay);
 
-  Report(*entry.log, KeyOf(*entry.spec), LogLevel::kError,
+  Report(*entry.log, entry.key, LogLevel::kError,
          fmt::format("version {} died, and restarts in {}: {}: {}", entry.info.version,
                      FormatDuration(delay), ErrorKindName(failure.kind), failure.message));
   if (!failure.traceback.empty()) entry.log->Add(LogLine{LogLevel::kError, failure.traceback});
@@ -320,13 +324,39 @@ void Services::OnDeath(Entry& entry, Failure failure) {
   // It is kept for long and listed by the thousand.
   if (failure.packed_value.size() > kInlineBytes) std::string().swap(failure.packed_value);
   entry.info.last_error = std::move(failure);
+  RestartAfter(entry, delay);
+}
 
+void Services::RestartAfter(Entry& entry, Duration delay) {
   entry.restart_ticket = ++restart_tickets_;
-  keeper_.After(delay, [this, key = KeyOf(*entry.spec), ticket = entry.restart_ticket] {
-    const auto found = entries_.find(key);
-    if (stopping_ || found == entries_.end() || found->second.restart_ticket != ticket) return;
-    if (const std::shared_ptr<Run> run = Revive(found->second)) run->service->Load();
-  });
+  keeper_.After(delay,
+                [this, key = entry.key, ticket = entry.restart_ticket] { Restart(key, ticket); });
+}
+
+// A namespace has few reads at once, and from there on the runtime charges for the script.
+void Services::Restart(const Key& key, uint64_t ticket) {
+  const Entry* due = AwaitingRestart(key, ticket);
+  if (due == nullptr) return;
+  keeper_.Read<ScriptSpec>(
+      key.name_space,
+      [key, version = due->info.version](Connection& db) -> absl::StatusOr<ScriptSpec> {
+        std::optional<ScriptSpec> script = tables::ReadVersion(db, key, version);
+        if (!script) return NoService(key);
+        return *std::move(script);
+      },
+      [this, key, ticket](absl::StatusOr<ScriptSpec> script) {
+        Entry* entry = AwaitingRestart(key, ticket);
+        if (entry == nullptr) return;
+        // The read has seen a commit that this thread is about to hear of.
+        if (absl::IsNotFound(script.status())) return RestartAfter(*entry, entry->restart_delay);
+        if (const auto run = Revive(*entry, std::move(script))) run->service->Load();
+      });
+}
+
+Services::Entry* Services::AwaitingRestart(const Key& key, uint64_t ticket) {
+  const auto found = entries_.find(key);
+  const bool due = !stopping_ && found != entries_.end() && found->second.restart_ticket == ticket;
+  return due ? &found->second : nullptr;
 }
 
 Services::Entry* Services::EntryOf(const Run& run) {
@@ -336,7 +366,7 @@ Services::Entry* Services::EntryOf(const Run& run) {
 
 ServiceInfo Services::InfoOf(const Entry& entry) const {
   ServiceInfo info = entry.info;
-  info.draining = DrainingOf(KeyOf(*entry.spec));
+  info.draining = DrainingOf(entry.key);
   info.state = "restarting";
   if (!entry.run) return info;
   info.counts = entry.run->service->counts();

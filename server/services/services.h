@@ -34,11 +34,16 @@ class Services {
     bool more = false;
   };
 
-  Services(Keeper& keeper, Runtime& runtime, const KeepLimits& limits, size_t transcript_bytes)
-      : keeper_(keeper), runtime_(runtime), limits_(limits), transcript_bytes_(transcript_bytes) {}
+  Services(Keeper& keeper, Runtime& runtime, const KeepLimits& limits, const RpcLimits& rpc)
+      : keeper_(keeper),
+        runtime_(runtime),
+        limits_(limits),
+        ceilings_(rpc.ceilings),
+        transcript_bytes_(rpc.output_bytes) {}
 
   // Starts what an earlier daemon stored. From its return on, calls to these wait for them to load.
-  void Recover(std::vector<tables::StoredService> stored, const ScriptLimits& ceilings);
+  // One that comes without its script fails for want of memory, and so is restarted a moment later.
+  void Recover(std::vector<tables::StoredService> stored);
 
   // If `left` stops before the version has loaded, nothing changes.
   void Deploy(ServiceSpec spec, const std::stop_token& left, Done<Deployed> done);
@@ -65,9 +70,9 @@ class Services {
  private:
   struct Run;
 
-  // A deployed service.
+  // A deployed service. Its script stays on the disk, as nobody would pay for a copy here.
   struct Entry {
-    std::shared_ptr<const ServiceSpec> spec;
+    Key key;
     std::shared_ptr<EventLog> log;
     // The run that has the name, also after it has died. Null if none could be made.
     std::shared_ptr<Run> run;
@@ -78,27 +83,31 @@ class Services {
   };
 
   [[nodiscard]] absl::Status CheckRoom(const Key& key) const;
-  absl::StatusOr<std::shared_ptr<Run>> CreateRun(const ServiceSpec& spec);
+  absl::StatusOr<std::shared_ptr<Run>> CreateRun(ServiceSpec spec);
   void OnLoaded(const std::shared_ptr<Run>& run, std::vector<std::string> functions);
   void OnEnded(const std::shared_ptr<Run>& run, std::optional<Failure> failure);
   void Commit(const std::shared_ptr<Run>& run);
   void EndDeploy(Run& run, absl::StatusOr<Deployed> result);
 
-  Entry& Install(std::shared_ptr<const ServiceSpec> spec, uint64_t version,
-                 WallClock::time_point deployed);
+  Entry& Install(const Key& key, int workers, uint64_t version, WallClock::time_point deployed);
   Transcript Publish(Entry& entry, std::shared_ptr<Run> run);
   // Publishes a new run, for the caller to load. Null if it cannot, and then it tries again later.
-  std::shared_ptr<Run> Revive(Entry& entry);
+  std::shared_ptr<Run> Revive(Entry& entry, absl::StatusOr<ScriptSpec> script);
   // For a run that has lost its name. It may be null.
   void NoteDraining(const std::shared_ptr<Run>& run);
   void OnDeath(Entry& entry, Failure failure);
+  void RestartAfter(Entry& entry, Duration delay);
+  void Restart(const Key& key, uint64_t ticket);
 
+  // Null if that restart has been overtaken.
+  [[nodiscard]] Entry* AwaitingRestart(const Key& key, uint64_t ticket);
   [[nodiscard]] Entry* EntryOf(const Run& run);
   [[nodiscard]] ServiceInfo InfoOf(const Entry& entry) const;
 
   Keeper& keeper_;
   Runtime& runtime_;
   const KeepLimits limits_;
+  const ScriptLimits ceilings_;
   const size_t transcript_bytes_;
   std::map<Key, Entry> entries_;
   std::map<std::string, std::shared_ptr<Run>> runs_;  // Those that have not ended, by id.

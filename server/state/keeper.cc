@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "server/allocator.h"
+#include "server/state/tables.h"
 
 namespace luad::server {
 
@@ -39,6 +40,14 @@ void Keeper::Tidy() {
   database_.Write(nothing, release);
   // Each wakes a reader that sleeps.
   for (int i = 0; i < storage::kReaders; ++i) database_.Read(nothing, release);
+}
+
+void Keeper::Write(const std::string& name_space, size_t added_bytes, storage::Database::Work work,
+                   std::function<void(absl::Status)> done) {
+  database_.WriteFor(name_space, added_bytes, std::move(work), OnThisThread(std::move(done)),
+                     [name_space](storage::Connection& db, uint64_t bytes) {
+                       return tables::ShedJobs(db, name_space, bytes);
+                     });
 }
 
 void Keeper::Write(size_t added_bytes, storage::Database::Work work,

@@ -39,8 +39,12 @@ class Keeper {
   // Has this thread and the database's give freed memory back.
   void Tidy();
 
-  // `done` runs on this thread. For writes, it does so in the order of their commits. A write that
-  // adds 0 bytes may use the disk's reserve.
+  // `done` runs on this thread. For writes, it does so in the order of their commits, which within
+  // a namespace is that of the calls. A write that adds 0 bytes may use the disk's reserve. One
+  // that would pass the namespace's share of the disk takes the place of its oldest finished jobs.
+  void Write(const std::string& name_space, size_t added_bytes, storage::Database::Work work,
+             std::function<void(absl::Status)> done);
+  // The same for the daemon itself.
   void Write(size_t added_bytes, storage::Database::Work work,
              std::function<void(absl::Status)> done);
 

@@ -84,25 +84,10 @@ void AddSource(Connection& db, const Key& owner, const ScriptSpec& spec) {
   }
 }
 
-std::optional<ScriptSpec> ReadSource(Connection& db, const Key& owner) {
-  Rows row = db.Query(
-      "SELECT file, cpu, memory, timeout, isolated, source, arguments FROM sources "
-      "WHERE namespace = ? AND owner = ?",
-      {owner.name_space, owner.name});
-  if (!row.Next()) return std::nullopt;
-  ScriptSpec spec;
-  spec.name_space = owner.name_space;
-  spec.name = row.Bytes(0);
-  spec.limits = LimitsAt(row, 1);
-  spec.isolated = row.Integer(4) != 0;
-  spec.source = row.Bytes(5);
-  spec.packed_args = row.Bytes(6);
-  Rows rows = db.Query("SELECT name, file, source FROM modules WHERE namespace = ? AND owner = ?",
-                       {owner.name_space, owner.name});
-  while (rows.Next()) {
-    spec.modules.push_back({StringAt(rows, 0), StringAt(rows, 1), StringAt(rows, 2)});
-  }
-  return spec;
+// 0 if there is no such service.
+int64_t StoredVersion(Connection& db, const Key& service) {
+  return db.QueryInteger("SELECT version FROM services WHERE namespace = ? AND name = ?",
+                         {service.name_space, service.name});
 }
 
 // The outcome of a job that has ended has its usage and its kind of failure only.
@@ -172,6 +157,36 @@ size_t SourceBytes(const ScriptSpec& spec) {
   return bytes;
 }
 
+size_t SourceBytes(Connection& db, const Key& owner) {
+  return db.QueryInteger(
+      "SELECT ?3 + length(source) + length(arguments) + ("
+      "SELECT coalesce(sum(?3 + length(source)), 0) FROM modules WHERE namespace = ?1 AND owner = "
+      "?2"
+      ") FROM sources WHERE namespace = ?1 AND owner = ?2",
+      {owner.name_space, owner.name, Number(kRowBytes)});
+}
+
+std::optional<ScriptSpec> ReadSource(Connection& db, const Key& owner) {
+  Rows row = db.Query(
+      "SELECT file, cpu, memory, timeout, isolated, source, arguments FROM sources "
+      "WHERE namespace = ? AND owner = ?",
+      {owner.name_space, owner.name});
+  if (!row.Next()) return std::nullopt;
+  ScriptSpec spec;
+  spec.name_space = owner.name_space;
+  spec.name = row.Bytes(0);
+  spec.limits = LimitsAt(row, 1);
+  spec.isolated = row.Integer(4) != 0;
+  spec.source = row.Bytes(5);
+  spec.packed_args = row.Bytes(6);
+  Rows rows = db.Query("SELECT name, file, source FROM modules WHERE namespace = ? AND owner = ?",
+                       {owner.name_space, owner.name});
+  while (rows.Next()) {
+    spec.modules.push_back({StringAt(rows, 0), StringAt(rows, 1), StringAt(rows, 2)});
+  }
+  return spec;
+}
+
 void AppendEvents(Connection& db, const Key& owner, uint64_t skipped,
                   const std::deque<Event>& events, size_t kept_bytes) {
   if (events.empty()) return;
@@ -224,15 +239,13 @@ std::vector<Event> ReadEvents(Connection& db, const Key& owner, uint64_t after, 
 
 uint64_t PutService(Connection& db, const ServiceSpec& spec, WallClock::time_point deployed) {
   const std::string& name_space = spec.script.name_space;
-  const int64_t version =
-      1 + db.QueryInteger("SELECT version FROM services WHERE namespace = ? AND name = ?",
-                          {name_space, spec.name});
+  const int64_t version = 1 + StoredVersion(db, {name_space, spec.name});
   db.Execute("INSERT OR REPLACE INTO services VALUES (?, ?, ?, ?, ?)",
              {name_space, spec.name, version, Nanoseconds(deployed), int64_t{spec.workers}});
   const Key owner = ServiceOwner({name_space, spec.name});
+  AddLog(db, owner);
   ForgetSource(db, owner);
   AddSource(db, owner, spec.script);
-  AddLog(db, owner);
   return version;
 }
 
@@ -246,14 +259,17 @@ std::vector<StoredService> ReadServices(Connection& db) {
   std::vector<StoredService> services;
   Rows rows = db.Query("SELECT namespace, name, version, deployed, workers FROM services");
   while (rows.Next()) {
-    const Key key = {StringAt(rows, 0), StringAt(rows, 1)};
-    ScriptSpec script = ReadSource(db, ServiceOwner(key)).value_or(ScriptSpec());
-    script.name_space = key.name_space;
-    services.push_back({.spec = {key.name, std::move(script), static_cast<int>(rows.Integer(4))},
+    services.push_back({.key = {StringAt(rows, 0), StringAt(rows, 1)},
+                        .workers = static_cast<int>(rows.Integer(4)),
                         .version = static_cast<uint64_t>(rows.Integer(2)),
                         .deployed = TimeAt(rows, 3)});
   }
   return services;
+}
+
+std::optional<ScriptSpec> ReadVersion(Connection& db, const Key& service, uint64_t version) {
+  if (StoredVersion(db, service) != Number(version)) return std::nullopt;
+  return ReadSource(db, ServiceOwner(service));
 }
 
 void AddJob(Connection& db, const Key& job, const ScriptInfo& info, const ScriptSpec* restart) {
@@ -291,7 +307,7 @@ void FinishJob(Connection& db, const Key& job, const JobRecord& record) {
        progress ? Parameter(progress->total) : Parameter(), job.name_space, job.name});
   const Failure none;
   const Failure& error = failure ? *failure : none;
-  db.Execute("INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?, ?, ?)",
+  db.Execute("INSERT OR IGNORE INTO outcomes VALUES (?, ?, ?, ?, ?)",
              {job.name_space, job.name, Blob{failure ? error.packed_value : outcome.packed_results},
               Blob{error.message}, Blob{error.traceback}});
   ForgetSource(db, job);
@@ -318,6 +334,28 @@ bool TrimJobs(Connection& db, const KeepLimits& limits) {
   }
   return std::ranges::any_of(
       name_spaces, [&](const std::string& name_space) { return TrimJobs(db, name_space, limits); });
+}
+
+bool ShedJobs(Connection& db, const std::string& name_space, uint64_t bytes) {
+  std::vector<std::string> ids;
+  {
+    Rows jobs = db.Query(
+        "SELECT id, position + end_number * ? FROM jobs "
+        "WHERE namespace = ? AND ended IS NOT NULL ORDER BY end_number",
+        {Number(kRowBytes), name_space});
+    if (!jobs.Next()) return false;
+    const int64_t goal = jobs.Integer(1) + Number(bytes);
+    const int64_t newest = db.QueryInteger(
+        "SELECT position + end_number * ? FROM jobs "
+        "WHERE namespace = ? AND ended IS NOT NULL ORDER BY end_number DESC LIMIT 1",
+        {Number(kRowBytes), name_space});
+    if (newest < goal) return false;
+    do {
+      ids.push_back(StringAt(jobs, 0));
+    } while (jobs.Next() && jobs.Integer(1) < goal);
+  }
+  for (const std::string& id : ids) RemoveJob(db, {name_space, id});
+  return true;
 }
 
 void RemoveJob(Connection& db, const Key& job) {
@@ -371,16 +409,17 @@ std::vector<UnfinishedJob> ReadUnfinishedJobs(Connection& db) {
                        ", namespace FROM jobs WHERE ended IS NULL ORDER BY submitted");
   while (rows.Next()) {
     const Key key = {StringAt(rows, 11), StringAt(rows, 0)};
-    jobs.push_back({key, ReadInfo(rows), ReadSource(db, key)});
+    jobs.push_back({key, ReadInfo(rows), SourceBytes(db, key) > 0});
   }
   return jobs;
 }
 
 void AddToken(Connection& db, const Token& token) {
-  db.Execute("INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-             {token.id, Blob{token.hash}, token.name_space, RoleName(token.role), token.label,
-              Nanoseconds(token.created), Nanoseconds(token.expires), token.ceilings.cpu.count(),
-              Number(token.ceilings.memory_bytes), token.ceilings.timeout.count()});
+  db.Execute(
+      "INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      {token.id, Blob{token.hash}, token.name_space, RoleName(token.role), token.label,
+       Nanoseconds(token.created), Nanoseconds(token.expires), token.ceilings.cpu.count(),
+       Number(token.ceilings.memory_bytes), token.ceilings.timeout.count(), token.created_by});
 }
 
 void RemoveToken(Connection& db, const std::string& id) {
@@ -390,12 +429,12 @@ void RemoveToken(Connection& db, const std::string& id) {
 std::vector<Token> ReadTokens(Connection& db) {
   std::vector<Token> tokens;
   Rows rows = db.Query(
-      "SELECT id, hash, namespace, role, label, cpu, memory, timeout, created, expires FROM "
-      "tokens");
+      "SELECT id, hash, namespace, role, label, cpu, memory, timeout, created, expires, "
+      "created_by FROM tokens");
   while (rows.Next()) {
     tokens.push_back({StringAt(rows, 0), StringAt(rows, 1), StringAt(rows, 2),
                       RoleNamed(rows.Bytes(3)), StringAt(rows, 4), LimitsAt(rows, 5),
-                      TimeAt(rows, 8), TimeAt(rows, 9)});
+                      TimeAt(rows, 8), TimeAt(rows, 9), StringAt(rows, 10)});
   }
   return tokens;
 }

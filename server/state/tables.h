@@ -22,6 +22,9 @@ using storage::Connection;
 inline constexpr size_t kRowBytes = 256;
 // The same for what PutService and AddJob store of a script.
 size_t SourceBytes(const ScriptSpec& spec);
+// The same for what is stored, without reading it.
+size_t SourceBytes(Connection& db, const Key& owner);
+std::optional<ScriptSpec> ReadSource(Connection& db, const Key& owner);
 
 // Logs. Each is made and removed with its job or service.
 
@@ -38,24 +41,28 @@ std::vector<Event> ReadEvents(Connection& db, const Key& owner, uint64_t after, 
 // Services.
 
 struct StoredService {
-  ServiceSpec spec;
+  Key key;
+  int workers = 0;
   uint64_t version = 0;
   WallClock::time_point deployed;
+  std::optional<ScriptSpec> script = {};
 };
 
 // Stores the next version, and returns its number.
 uint64_t PutService(Connection& db, const ServiceSpec& spec, WallClock::time_point deployed);
 // False if there is no such service.
 bool RemoveService(Connection& db, const Key& service);
-// Of all namespaces.
+// Of all namespaces, without their scripts.
 std::vector<StoredService> ReadServices(Connection& db);
+// Nothing unless that is the stored version.
+std::optional<ScriptSpec> ReadVersion(Connection& db, const Key& service, uint64_t version);
 
 // Jobs.
 
 struct UnfinishedJob {
   Key key;
   JobRecord record;
-  std::optional<ScriptSpec> spec;  // If it is to start again.
+  bool restart = false;  // ReadSource has what it takes.
 };
 
 // Keeps `restart`, unless it is null, until ForgetSource or FinishJob.
@@ -67,6 +74,9 @@ void FinishJob(Connection& db, const Key& job, const JobRecord& record);
 // large ones. Size alone never removes the newest. True if more must go.
 bool TrimJobs(Connection& db, const std::string& name_space, const KeepLimits& limits);
 bool TrimJobs(Connection& db, const KeepLimits& limits);
+// Removes the oldest finished jobs of a namespace, to free `bytes`. If all but the newest would not
+// do, it removes none and gives false.
+bool ShedJobs(Connection& db, const std::string& name_space, uint64_t bytes);
 void RemoveJob(Connection& db, const Key& job);
 // Removes some of the jobs that ended before `time`. Returns when the oldest of the rest ended.
 std::optional<WallClock::time_point> RemoveOldJobs(Connection& db, WallClock::time_point time);

@@ -84,6 +84,27 @@ TEST(DaemonLog, AFloodIsCountedAndHidesNothingElse) {
   EXPECT_EQ(LinesWith(log, "invalid UTF-8").size() + dropped, kRequests);
 }
 
+TEST(DaemonLog, OneNamespaceCannotHideTheServicesOfAnother) {
+  test::Daemon daemon;
+  ClientOptions options = {daemon.address(), daemon.token()};
+  options.name_space = "loud";
+  const auto loud = Client::Create(options).value();
+  constexpr int kServices = 80;
+  for (int i = 0; i < kServices; ++i) {
+    DeployDying(*loud, "s" + std::to_string(i), "('x'):rep(3000)");
+  }
+  ASSERT_TRUE(test::Eventually([&] {
+    const v1::ListServicesResponse listed = loud->ListServices({}).value();
+    uint64_t deaths = 0;
+    for (const v1::Service& service : listed.services()) deaths += service.restarts();
+    return deaths >= kServices / 2;
+  }));
+  DeployDying(*Client::Create({daemon.address(), daemon.token()}).value(), "s", "'still heard'");
+  daemon.process().WaitForErr("still heard");
+  EXPECT_THAT(LinesWith(daemon.Stop().err, "had no room for ").at(0),
+              HasSubstr(" about the namespace loud"));
+}
+
 TEST(DaemonLog, GrpcsOwnLinesGoThroughIt) {
   const test::TlsFiles tls;
   test::Daemon daemon({.flags = tls.DaemonFlags(), .env = {{"GRPC_VERBOSITY", "debug"}}});

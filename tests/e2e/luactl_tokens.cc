@@ -43,6 +43,18 @@ TEST_F(LuactlTokens, CreateListAndRevoke) {
   EXPECT_THAT(Failed(4, Luactl({"token", "revoke", token.id})), HasSubstr("no "));
 }
 
+TEST_F(LuactlTokens, TheListSaysWhoMadeEachAlsoAfterARestart) {
+  const Token admin = Create({"--role", "admin"});
+  EXPECT_EQ(daemon_.Luactl({"token", "create", "--role", "run", "--label", "x"}, admin.use).status,
+            0);
+  const std::string field = R"("created_by":")" + admin.id + '"';
+  EXPECT_THAT(Succeeded(Luactl({"token", "list", "-o", "json"})), HasSubstr(field));
+  Succeeded(Luactl({"token", "revoke", admin.id}));
+  daemon_.Restart();
+  EXPECT_THAT(Succeeded(Luactl({"token", "list"})),
+              MatchesRegex("ID .* CREATED BY +LABEL\n.* run .* " + admin.id + " +x\n"));
+}
+
 TEST_F(LuactlTokens, JsonHasTheSecretOnlyOnce) {
   const std::string made =
       Succeeded(Luactl({"token", "-o", "json", "create", "--role", "call", "--max-timeout", "1m"}));

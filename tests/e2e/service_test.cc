@@ -24,6 +24,36 @@ double Get(const Api& api, const std::string& service) {
 
 v1::Service Only(const Api& api) { return api.ListServices().services().at(0); }
 
+// It has an argument of 2 MiB, whose size `get` gives.
+v1::DeployRequest Heavy(const std::string& name, const std::string& prelude) {
+  v1::DeployRequest request = Version(name, prelude + R"(
+    local size = #...
+    return {get = function() return size end})");
+  request.add_args()->set_string_value(std::string(2 << 20, 'x'));
+  return request;
+}
+
+TEST(Service, ThatDoesNotFitAtTheStartIsReadFromTheDiskLater) {
+  constexpr int kServices = 60;
+  Api api({.flags = {"--total-memory", "64MiB"}});
+  // Each loads once, until its key is deleted.
+  for (int i = 0; i < kServices; ++i) {
+    const std::string name = "s" + std::to_string(i);
+    const std::string once =
+        "local key = '" + name + "' assert(not store.get(key)) store.set(key, 1)";
+    const v1::DeployResponse deployed = Must(api.TryDeploy(Heavy(name, once)));
+    Require(api.Cancel(deployed.service().id()).status());
+  }
+  api.Deploy("light", Giving(7));
+  api.Restart();
+  EXPECT_EQ(Get(api, "light"), 7);
+  // They did not all fit at the start, and come back all the same.
+  EXPECT_FALSE(api.Eval("store.delete('s59')").has_error());
+  EXPECT_TRUE(Eventually([&] { return api.Call("s59", "get").ok(); }));
+  EXPECT_THAT(api.Logs("s59"), HasSubstr("do not all fit in memory"));
+  EXPECT_EQ(Get(api, "s59"), 2 << 20);
+}
+
 TEST(Service, IsDeployedCalledAndRemoved) {
   const Api api;
   const v1::DeployResponse reply = Must(api.TryDeploy(Version("counter", R"(

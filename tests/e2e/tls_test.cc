@@ -115,6 +115,29 @@ TEST(Tls, RenewedFilesTakeOverAndOpenCallsGoOn) {
   EXPECT_TRUE(Is(Next<v1::ReplResponse>(repl), R"({"answer": {"results": [42]}})"));
 }
 
+TEST(Tls, ABadRenewalIsLoggedOnceAndChangesNothing) {
+  TlsFiles tls;
+  const TlsFiles renewed;
+  Daemon daemon({.flags = tls.MutualDaemonFlags()});
+  const auto replace = [&](const std::string& path, const std::string& bytes) {
+    std::filesystem::rename(tls.dir.Write("next", bytes), path);
+  };
+  replace(tls.server_key, renewed.server.KeyPem());
+  replace(tls.ca, "junk");
+  const std::string mismatch = "--tls-key " + tls.server_key + " does not match";
+  daemon.process().WaitForErr(mismatch);
+  daemon.process().WaitForErr("--tls-client-ca " + tls.ca + " is not in PEM");
+  EXPECT_EQ(Eval(daemon, tls.authority, &tls.client), absl::OkStatus());
+
+  // Once gRPC has these, it has read the old key again too.
+  replace(tls.ca, renewed.authority.Pem());
+  EXPECT_TRUE(Eventually([&] { return Eval(daemon, tls.authority, &renewed.client).ok(); }));
+  replace(tls.server_cert, renewed.server.Pem());
+  daemon.process().WaitForErr("renewed the TLS certificate");
+  const std::string log = daemon.Stop().err;
+  EXPECT_EQ(log.find(mismatch), log.rfind(mismatch));
+}
+
 TEST(Tls, ReadsFilesAsEditorsAndToolsSaveThem) {
   TlsFiles tls;
   const auto windows = [](const std::string& text) {
@@ -128,6 +151,8 @@ TEST(Tls, ReadsFilesAsEditorsAndToolsSaveThem) {
   const std::string bundle =
       tls.dir.Write("bundle.pem", windows(Certificate().Issue("DNS:old", -1h).Pem()) +
                                       windows(tls.authority.Pem()));
+  const std::array<timeval, 2> epoch = {};
+  ASSERT_EQ(utimes(both.c_str(), epoch.data()), 0);
   const Daemon daemon(
       {.flags = {"--tls-cert", both, "--tls-key", both, "--tls-client-ca", bundle}});
   EXPECT_EQ(Eval(daemon, tls.authority, &tls.client), absl::OkStatus());
@@ -166,9 +191,6 @@ TEST(Tls, AFileThatCannotWorkStopsTheStart) {
   expect(file(tls.authority.Pem() + pem), key, ca, "does not match the first certificate");
   expect(file(expired.Pem() + expired.KeyPem()), bad, ca, "--tls-cert " + bad + " expired at 20");
   expect(cert, key, file(expired.Pem()), "--tls-client-ca " + bad + " expired at 20");
-  const std::array<timeval, 2> epoch = {};
-  ASSERT_EQ(utimes(file(pem).c_str(), epoch.data()), 0);
-  expect(bad, key, ca, "touch it");
 }
 
 using GrpcurlTls = GrpcurlTest;

@@ -6,7 +6,9 @@
 #include <set>
 #include <sstream>
 
+#include "absl/cleanup/cleanup.h"
 #include "storage/connection.h"
+#include "tests/store/testing.h"
 #include "tests/support/daemon.h"
 
 namespace luad::test {
@@ -78,6 +80,32 @@ TEST(StoreDaemon, OutlivesAFullDisk) {
   daemon.Kill();
   daemon.Restart();
   EXPECT_EQ(Eval(daemon, "store.get('kept'), #store.get('big')"), "1\n2097152\n");
+}
+
+TEST(StoreDaemon, TheResultsOfJobsLeaveRoomForOtherNamespaces) {
+  Daemon daemon;
+  daemon.Stop();
+  if (!testing::MountSmallDisk(daemon.state_home())) {
+    GTEST_SKIP() << "this process may not mount a tmpfs";
+  }
+  const absl::Cleanup unmount = [&] { umount2(daemon.state_home().c_str(), MNT_DETACH); };
+  daemon.Restart();
+  const auto luactl = [&](const std::string& name_space, std::vector<std::string> args,
+                          const std::string& input = "") {
+    return daemon.Luactl(std::move(args),
+                         {.env = {{"LUAD_NAMESPACE", name_space}}, .input = input});
+  };
+  std::vector<std::string> jobs;
+  for (int i = 0; i < 40; ++i) {
+    const ProcessResult made = luactl("a", {"submit", "-"}, "return ('x'):rep(400000)");
+    ASSERT_EQ(made.status, 0) << made.err;
+    jobs.push_back(made.out.substr(0, made.out.find('\n')));
+    ASSERT_EQ(luactl("a", {"wait", jobs.back()}).status, 0);
+  }
+  EXPECT_THAT(luactl("a", {"wait", jobs.front()}).err, HasSubstr("there is no job"));
+  EXPECT_EQ(luactl("a", {"wait", jobs[25]}).status, 0);
+  EXPECT_EQ(luactl("b", {"eval", "store.set('k', ('x'):rep(200000))"}).out, "true\n");
+  EXPECT_EQ(luactl("b", {"deploy", "s", "-"}, "return {}" + std::string(200000, ' ')).status, 0);
 }
 
 TEST(StoreDaemon, RefusesANewerFormat) {

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <atomic>
 #include <fstream>
 #include <thread>
@@ -63,7 +64,7 @@ class DatabaseTest : public ::testing::Test {
 };
 
 TEST_F(DatabaseTest, IsDurableVersionedAndPrivate) {
-  EXPECT_EQ(Number("PRAGMA user_version"), 1);
+  EXPECT_EQ(Number("PRAGMA user_version"), 2);
   EXPECT_EQ(Number("SELECT journal_mode = 'wal' FROM pragma_journal_mode"), 1);
   int64_t synchronous = 0;
   database->Write(
@@ -263,13 +264,73 @@ TEST_F(DatabaseTest, ALogThatCannotBeEmptiedIsReportedLongBeforeItsLimit) {
                          "the database's log has been emptied again"));
 }
 
+TEST_F(DatabaseTest, NamespacesTakeTurnsByBytesEachInItsOwnOrder) {
+  std::string order;
+  std::vector<int64_t> flood;
+  std::vector<uint64_t> commits;
+  int64_t id = 0;
+  const auto write = [&](const std::string& name_space, size_t bytes) {
+    const auto done = [&, name_space, own_id = ++id](const absl::Status& status) {
+      EXPECT_EQ(status, absl::OkStatus());
+      order += name_space.empty() ? "-" : name_space;
+      if (name_space == "a") flood.push_back(own_id);
+      commits.push_back(database->commits());
+    };
+    database->WriteFor(name_space, bytes, Insert(id, bytes), done, nullptr);
+  };
+  {
+    const StalledWriter stalled(*database);
+    for (int i = 0; i < 40; ++i) write("a", 100 * kKiB);
+    for (int i = 0; i < 6; ++i) write("b", 30 * kKiB);
+    write("", 1);
+  }
+  database->Drain();
+  EXPECT_EQ(order, "ab-bbbabb" + std::string(38, 'a'));
+  EXPECT_TRUE(std::ranges::is_sorted(flood));
+  // Nor does the last of b wait for a commit that holds the whole flood.
+  EXPECT_LT(commits[8], commits[12]);
+}
+
+TEST_F(DatabaseTest, CountsWhatScriptsKeepAlsoInAFileOfVersionOne) {
+  const std::string rows = R"(
+    INSERT OR IGNORE INTO logs (namespace, owner) VALUES ('a', 'j'), ('a', 'k'), ('a', 'k');
+    INSERT INTO events VALUES ('a', 'j', 1, 0, 0, 'output', zeroblob(1000));
+    INSERT INTO outcomes VALUES ('a', 'j', zeroblob(2000), x'00', x'00');
+    INSERT INTO sources VALUES ('a', 'j', x'', 0, 0, 0, 0, zeroblob(3000), zeroblob(4000));
+    INSERT INTO modules VALUES ('a', 'j', x'00', x'00', zeroblob(5000));)";
+  const std::string removal =
+      "DELETE FROM events; DELETE FROM outcomes; DELETE FROM sources; DELETE FROM modules;"
+      "DELETE FROM logs";
+  constexpr int64_t kBytes = 15004 + 2 * 256 + 4 * 96;
+  Script(rows);
+  EXPECT_EQ(Number("SELECT bytes FROM script_bytes WHERE namespace = 'a'"), kBytes);
+
+  for (const std::string table : {"log", "event", "outcome", "source", "module"}) {
+    Script("DROP TRIGGER " + table + "_added");
+    Script("DROP TRIGGER " + table + "_removed");
+  }
+  Script(R"(
+    DROP TABLE script_bytes;
+    CREATE TABLE old AS
+      SELECT id, hash, namespace, role, label, created, expires, cpu, memory, timeout FROM tokens;
+    DROP TABLE tokens;
+    ALTER TABLE old RENAME TO tokens;
+    INSERT INTO tokens VALUES ('t', x'', 'a', 'run', '', 0, 0, 0, 0, 0);
+    PRAGMA user_version = 1)");
+  Reopen();
+  EXPECT_EQ(Number("SELECT bytes FROM script_bytes WHERE namespace = 'a'"), kBytes);
+  EXPECT_EQ(Number("SELECT created_by = 'unknown' FROM tokens"), 1);
+  Script(removal);
+  EXPECT_EQ(Number("SELECT count(*) FROM script_bytes"), 0);
+}
+
 TEST_F(DatabaseTest, RefusesANewerFormat) {
-  Script("PRAGMA user_version = 2");
-  ExpectRefused(StatusCode::kFailedPrecondition, "version 2, which is newer");
+  Script("PRAGMA user_version = 3");
+  ExpectRefused(StatusCode::kFailedPrecondition, "version 3, which is newer");
 }
 
 TEST_F(DatabaseTest, LeavesTheLogOfARefusedFileAlone) {
-  Script("PRAGMA user_version = 2");
+  Script("PRAGMA user_version = 3");
   test::TempDir crashed;
   const std::string file = test::ReadFile(path);
   const std::string log = test::ReadFile(path + "-wal");

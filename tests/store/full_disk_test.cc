@@ -1,6 +1,5 @@
 // The store on a small disk, where the database and its log compete for room.
 
-#include <sched.h>
 #include <sys/mount.h>
 
 #include <fstream>
@@ -25,10 +24,7 @@ class SmallDisk : public ::testing::TestWithParam<Disk> {
  protected:
   void SetUp() override {
     if (GetParam() == Disk::kReal) {
-      // Only this thread, and those that it starts, see the mount.
-      mounted_ = unshare(CLONE_NEWNS) == 0 &&
-                 mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0 &&
-                 mount("tmpfs", folder_.path().c_str(), "tmpfs", 0, "size=16m") == 0;
+      mounted_ = MountSmallDisk(folder_.path());
       if (!mounted_) GTEST_SKIP() << "this process may not mount a tmpfs";
     }
     Open();
@@ -43,7 +39,7 @@ class SmallDisk : public ::testing::TestWithParam<Disk> {
   void Open(NamespaceShare share = {100}) {
     storage::DiskProbe probe;
     if (!mounted_) probe = [this] { return storage::DiskSpace{kDiskBytes, Free()}; };
-    database_ = storage::Database::Open(folder_.path(), {}, probe).value();
+    database_ = storage::Database::Open(folder_.path(), {.namespace_share = share}, probe).value();
     store_ = storage::OpenStore(database_, {.cache_bytes = 0, .namespace_share = share}).value();
   }
 
@@ -92,11 +88,28 @@ class SmallDisk : public ::testing::TestWithParam<Disk> {
     return run->transcript();
   }
 
+  // Adds 100 KB to a log of the namespace, as a job would.
+  absl::Status AddEvent(const std::string& name_space, storage::Database::Shed shed = nullptr) {
+    absl::Status result;
+    database_->WriteFor(
+        name_space, 100'000,
+        [&](storage::Connection& db) {
+          db.Execute("INSERT OR IGNORE INTO logs (namespace, owner) VALUES (?, 'j')", {name_space});
+          db.Execute("INSERT INTO events VALUES (?, 'j', ?, 0, 0, 'output', zeroblob(100000))",
+                     {name_space, ++events_});
+          return absl::OkStatus();
+        },
+        [&](const absl::Status& status) { result = status; }, std::move(shed));
+    database_->Drain();
+    return result;
+  }
+
   int64_t Keys() { return Number(*database_, "SELECT count(*) FROM store"); }
 
  private:
   test::TempDir folder_;
   bool mounted_ = false;
+  int64_t events_ = 0;
   std::shared_ptr<storage::Database> database_;
   std::shared_ptr<Store> store_;
 };
@@ -120,6 +133,25 @@ TEST_P(SmallDisk, OneNamespaceCannotFillIt) {
             "a namespace may take 90% of what others leave\n");
   EXPECT_EQ(Script("print(fill('k', 100000) >= 5)", "other"), "true\n");
   EXPECT_EQ(Script("store.set('k1', ('y'):rep(100000)) clear()"), "");
+}
+
+TEST_P(SmallDisk, TheStoreAndJobsOfANamespaceHaveOneShare) {
+  Close();
+  Open({});
+  EXPECT_EQ(Script("for i = 1, 50 do store.set('k' .. i, ('x'):rep(100000)) end", "a"), "");
+  int events = 0;
+  while (AddEvent("a").ok()) ++events;
+  EXPECT_GT(events, 50);
+  EXPECT_THAT(AddEvent("a"), Fails(absl::StatusCode::kResourceExhausted, "the disk's room"));
+  EXPECT_THAT(Script("store.set('more', ('x'):rep(200000))", "a"), HasSubstr("the disk's room"));
+  EXPECT_EQ(Script("store.set('k', ('x'):rep(200000))", "b"), "");
+  EXPECT_EQ(AddEvent("b"), absl::OkStatus());
+
+  const auto shed = [](storage::Connection& db, uint64_t bytes) {
+    EXPECT_LE(bytes, 200'000);
+    return db.Execute("DELETE FROM events WHERE number <= 2") == 2;
+  };
+  EXPECT_EQ(AddEvent("a", shed), absl::OkStatus());
 }
 
 TEST_P(SmallDisk, AValueThatDoesNotFitTakesNoRoomAndFailsNoOther) {

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <gmock/gmock.h>
+#include <sched.h>
+#include <sys/mount.h>
 #include <sys/resource.h>
 
 #include <csignal>
@@ -57,6 +59,14 @@ class Stalled {
 
 using StalledWriter = Stalled<&storage::Database::Write>;
 using StalledReader = Stalled<&storage::Database::Read>;
+
+// Puts a disk of 16 MiB at `folder`, which only this thread and what it starts can see. False if
+// the process may not.
+inline bool MountSmallDisk(const std::filesystem::path& folder) {
+  return unshare(CLONE_NEWNS) == 0 &&
+         mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0 &&
+         mount("tmpfs", folder.c_str(), "tmpfs", 0, "size=16m") == 0;
+}
 
 // While it lives, this process can write no file beyond `bytes`.
 class FullDisk {
