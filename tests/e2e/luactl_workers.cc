@@ -1,5 +1,6 @@
 // Workers through the real daemon, at sizes that the runtime's own tests leave out.
 
+#include "absl/base/config.h"
 #include "tests/e2e/luactl_testing.h"
 
 namespace luad::test {
@@ -43,19 +44,28 @@ TEST_F(LuactlWorkers, AHundredMegabytesOfLinesFitTheDefaultLimits) {
 }
 
 TEST(LuactlManyWorkers, TenThousandBusyOnesRunOnTwoThreadsBesideTheMainVm) {
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+  // Its allocator cannot close 10,000 VMs within the daemon's grace period.
+  const std::string count = "1000";
+  Daemon daemon({.flags = {"--threads", "2", "--max-workers-per-script", count}});
+#else
+  const std::string count = "10000";
   Daemon daemon({.flags = {"--threads", "2"}});
+#endif
   Process many = daemon.StartLuactl({"eval", "--cpu", "10m", "--memory", "1GiB", R"(
-    local ready, start = channel.new(10000), channel.new()
-    for _ = 1, 10000 do
+    local count = tonumber(...)
+    local ready, start = channel.new(count), channel.new()
+    for _ = 1, count do
       thread.spawn("local ready, start = ... ready:send(1) start:recv() ready:send(1) while true do end",
         ready, start)
     end
-    for _ = 1, 10000 do ready:recv() end
+    for _ = 1, count do ready:recv() end
     print(select(2, pcall(thread.spawn, "")))
     start:close()
-    for _ = 1, 10000 do ready:recv() end
+    for _ = 1, count do ready:recv() end
     print("all busy")
-    task.sleep(math.huge))"});
+    task.sleep(math.huge))",
+                                     count});
   many.WaitForOut("all busy");
   EXPECT_THAT(many.Out(), HasSubstr("too many workers"));
   EXPECT_EQ(Succeeded(daemon.Luactl({"eval", "thread.spawn('return 6 * 7'):join()"})), "42\n");
