@@ -14,13 +14,14 @@ dev_sanitize() {
   compile "$target"
 
   # Every process reports to a file, so a fault in a daemon or a luactl fails the run even if its
-  # test never looks at it. With handle_abort, so does a failed assertion.
+  # test never looks at it. So does a failed assertion: handle_abort=2 keeps the daemon from
+  # taking SIGABRT for itself.
   local reports=$build/reports status=0
-  local options="log_path='$reports/report':log_exe_name=1:handle_abort=1"
+  local options="log_path='$reports/report':log_exe_name=1"
   rm -rf "$reports"
   mkdir "$reports"
   # GCC 12's sanitizers cannot cope with the wide address randomisation of newer kernels.
-  ASAN_OPTIONS=$options:detect_leaks=1 UBSAN_OPTIONS=$options:print_stacktrace=1 \
+  ASAN_OPTIONS=$options:detect_leaks=1:handle_abort=2 UBSAN_OPTIONS=$options:print_stacktrace=1 \
     TSAN_OPTIONS=$options setarch --addr-no-randomize \
     ctest --test-dir "$build" "${ctest_flags[@]}" "${chosen[@]}" "$@" || status=$?
 

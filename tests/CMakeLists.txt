@@ -15,8 +15,12 @@ function(luad_discover_tests name)
     set(label runtime/${name})
     add_dependencies(runtime_test_programs ${name})
   endif()
+  set(seconds 120)
+  if(LUAD_SANITIZE)
+    set(seconds 600)
+  endif()
   gtest_discover_tests(${name}
-    DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 120 PROPERTIES TIMEOUT 120 LABELS ${label})
+    DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT ${seconds} PROPERTIES TIMEOUT ${seconds} LABELS ${label})
 endfunction()
 
 # luad_test(NAME SOURCES file... LIBRARIES target...) defines one GoogleTest program, whose tests have

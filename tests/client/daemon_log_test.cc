@@ -139,8 +139,10 @@ TEST(DaemonLog, AFullPipeStopsNeitherCallsNorTheShutdown) {
 
 TEST(DaemonLog, AnAbortStillEndsTheDaemon) {
   const test::TempDir dir;
+  // AddressSanitizer would take the signal first, and report it as a fault.
   test::Process luad({"bash", "-c", R"(ulimit -c 0; exec "$@")", "-", test::LuadPath(), "--listen",
-                      "127.0.0.1:0", "--data-dir", dir.Path("data")});
+                      "127.0.0.1:0", "--data-dir", dir.Path("data")},
+                     {.env = {{"ASAN_OPTIONS", "handle_abort=0"}}});
   luad.WaitForErr("listening on ");
   luad.Signal(SIGABRT);
   EXPECT_EQ(luad.Wait().status, 128 + SIGABRT);

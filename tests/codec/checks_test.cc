@@ -2,10 +2,12 @@
 
 #include <gtest/gtest.h>
 
-#include <csignal>
-
 #include "absl/base/config.h"
 #include "tests/codec/vm.h"
+
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+#include <sanitizer/common_interface_defs.h>
+#endif
 
 namespace luad::test {
 namespace {
@@ -14,8 +16,8 @@ namespace {
 TEST(LuaChecksDeathTest, CatchAMisuseOfTheApi) {
   const Vm vm;
   const auto misuse = [&vm] {
-    // Or the sanitizer would report the abort as a fault.
-    (void)std::signal(SIGABRT, SIG_DFL);
+    // A report in a file would fail the run.
+    __sanitizer_set_report_path("stderr");
     lua_pop(vm.state(), 1);
   };
   EXPECT_DEATH(misuse(), "invalid new top");
