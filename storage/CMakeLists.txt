@@ -1,19 +1,15 @@
 find_package(Boost REQUIRED CONFIG)
 find_package(SQLite3 3.37 REQUIRED)
 
-# The files that lead to a version of the format become a string literal that schema.cc includes.
-function(embed_version number pattern)
-  file(GLOB files CONFIGURE_DEPENDS ${pattern})
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
-  set(schema "")
-  foreach(file ${files})
-    file(READ ${file} sql)
-    string(APPEND schema "${sql}\n")
-  endforeach()
-  file(CONFIGURE OUTPUT embedded/version_${number}.inc CONTENT "R\"sql(@schema@)sql\",\n" @ONLY)
-endfunction()
-embed_version(1 schema/*.sql)
-embed_version(2 schema/changes/2.sql)
+# Version 1 of the format becomes a string literal that schema.cc includes.
+file(GLOB schema_files CONFIGURE_DEPENDS schema/*.sql)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${schema_files})
+set(schema "")
+foreach(file ${schema_files})
+  file(READ ${file} sql)
+  string(APPEND schema "${sql}\n")
+endforeach()
+file(CONFIGURE OUTPUT embedded/version_1.inc CONTENT "R\"sql(@schema@)sql\",\n" @ONLY)
 set_source_files_properties(schema.cc
   PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/embedded)
 

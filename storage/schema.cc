@@ -13,7 +13,6 @@ constexpr int kApplicationId = 0x6c756164;  // "luad"
 // been released never change.
 constexpr std::array kMigrations = {
 #include "version_1.inc"  // Every file in storage/schema/.
-#include "version_2.inc"  // storage/schema/changes/2.sql
 };
 constexpr int kVersion = kMigrations.size();
 

@@ -123,7 +123,7 @@ void RunningScript::Finish() {
   // The host may hold on to this object for long.
   budget_.reset();
   children_budget_.reset();
-  spec_ = {};
+  std::exchange(spec_, {});  // Assigning would keep the strings' buffers.
   std::exchange(observer_, nullptr)->OnFinish(std::move(outcome_));
 
   std::unique_lock lock(mutex_);

@@ -38,8 +38,16 @@ void Keeper::Tidy() {
   const auto nothing = [](storage::Connection&) { return absl::OkStatus(); };
   const auto release = [](const absl::Status&) { ReleaseMemory(); };
   database_.Write(nothing, release);
-  // Each wakes a reader that sleeps.
-  for (int i = 0; i < storage::kReaders; ++i) database_.Read(nothing, release);
+  // Each stays a moment for the others, or one reader could take them all.
+  const auto last = std::make_shared<std::promise<void>>();
+  const std::shared_future<void> all_came = last->get_future();
+  for (int i = 0; i < storage::kReaders; ++i) {
+    database_.Read(nothing, [i, last, all_came](const absl::Status&) {
+      if (i == storage::kReaders - 1) last->set_value();
+      all_came.wait_for(std::chrono::milliseconds(20));
+      ReleaseMemory();
+    });
+  }
 }
 
 void Keeper::Write(const std::string& name_space, size_t added_bytes, storage::Database::Work work,

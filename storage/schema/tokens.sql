@@ -11,5 +11,6 @@ CREATE TABLE tokens (
   expires INTEGER NOT NULL,
   cpu INTEGER NOT NULL,
   memory INTEGER NOT NULL,
-  timeout INTEGER NOT NULL
+  timeout INTEGER NOT NULL,
+  created_by TEXT NOT NULL  -- The id of the token that made it. Empty for the daemon's own.
 ) STRICT, WITHOUT ROWID;

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "tests/e2e/api.h"
+#include "tests/support/footprint.h"
 
 namespace luad::test {
 namespace {
@@ -44,6 +45,10 @@ TEST(Service, ThatDoesNotFitAtTheStartIsReadFromTheDiskLater) {
     const v1::DeployResponse deployed = Must(api.TryDeploy(Heavy(name, once)));
     Require(api.Cancel(deployed.service().id()).status());
   }
+#ifdef LUAD_USES_MIMALLOC
+  const auto resident = [&] { return Footprint::Of(api.process().pid()).resident_bytes; };
+  EXPECT_TRUE(Eventually([&] { return resident() < kServices * (size_t{2} << 20); })) << resident();
+#endif
   api.Deploy("light", Giving(7));
   api.Restart();
   EXPECT_EQ(Get(api, "light"), 7);

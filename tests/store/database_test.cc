@@ -64,7 +64,7 @@ class DatabaseTest : public ::testing::Test {
 };
 
 TEST_F(DatabaseTest, IsDurableVersionedAndPrivate) {
-  EXPECT_EQ(Number("PRAGMA user_version"), 2);
+  EXPECT_EQ(Number("PRAGMA user_version"), 1);
   EXPECT_EQ(Number("SELECT journal_mode = 'wal' FROM pragma_journal_mode"), 1);
   int64_t synchronous = 0;
   database->Write(
@@ -291,7 +291,7 @@ TEST_F(DatabaseTest, NamespacesTakeTurnsByBytesEachInItsOwnOrder) {
   EXPECT_LT(commits[8], commits[12]);
 }
 
-TEST_F(DatabaseTest, CountsWhatScriptsKeepAlsoInAFileOfVersionOne) {
+TEST_F(DatabaseTest, CountsWhatScriptsKeep) {
   const std::string rows = R"(
     INSERT OR IGNORE INTO logs (namespace, owner) VALUES ('a', 'j'), ('a', 'k'), ('a', 'k');
     INSERT INTO events VALUES ('a', 'j', 1, 0, 0, 'output', zeroblob(1000));
@@ -304,33 +304,17 @@ TEST_F(DatabaseTest, CountsWhatScriptsKeepAlsoInAFileOfVersionOne) {
   constexpr int64_t kBytes = 15004 + 2 * 256 + 4 * 96;
   Script(rows);
   EXPECT_EQ(Number("SELECT bytes FROM script_bytes WHERE namespace = 'a'"), kBytes);
-
-  for (const std::string table : {"log", "event", "outcome", "source", "module"}) {
-    Script("DROP TRIGGER " + table + "_added");
-    Script("DROP TRIGGER " + table + "_removed");
-  }
-  Script(R"(
-    DROP TABLE script_bytes;
-    CREATE TABLE old AS
-      SELECT id, hash, namespace, role, label, created, expires, cpu, memory, timeout FROM tokens;
-    DROP TABLE tokens;
-    ALTER TABLE old RENAME TO tokens;
-    INSERT INTO tokens VALUES ('t', x'', 'a', 'run', '', 0, 0, 0, 0, 0);
-    PRAGMA user_version = 1)");
-  Reopen();
-  EXPECT_EQ(Number("SELECT bytes FROM script_bytes WHERE namespace = 'a'"), kBytes);
-  EXPECT_EQ(Number("SELECT created_by = 'unknown' FROM tokens"), 1);
   Script(removal);
   EXPECT_EQ(Number("SELECT count(*) FROM script_bytes"), 0);
 }
 
 TEST_F(DatabaseTest, RefusesANewerFormat) {
-  Script("PRAGMA user_version = 3");
-  ExpectRefused(StatusCode::kFailedPrecondition, "version 3, which is newer");
+  Script("PRAGMA user_version = 2");
+  ExpectRefused(StatusCode::kFailedPrecondition, "version 2, which is newer");
 }
 
 TEST_F(DatabaseTest, LeavesTheLogOfARefusedFileAlone) {
-  Script("PRAGMA user_version = 3");
+  Script("PRAGMA user_version = 2");
   test::TempDir crashed;
   const std::string file = test::ReadFile(path);
   const std::string log = test::ReadFile(path + "-wal");

@@ -1,8 +1,3 @@
--- From version 1 of the format to version 2.
-
--- The id of the token that made it. Empty for the daemon's own.
-ALTER TABLE tokens ADD COLUMN created_by TEXT NOT NULL DEFAULT 'unknown';
-
 -- What the jobs and services of each namespace take, for its share of the disk. A row counts for its
 -- large columns and a guess at the rest. Those columns are never updated, nor a row replaced.
 
@@ -10,14 +5,6 @@ CREATE TABLE script_bytes (
   namespace TEXT PRIMARY KEY,
   bytes INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
-
-INSERT INTO script_bytes SELECT namespace, sum(bytes) FROM (
-  SELECT namespace, 256 AS bytes FROM logs
-  UNION ALL SELECT namespace, 96 + length(payload) FROM events
-  UNION ALL SELECT namespace, 96 + length(value) + length(message) + length(traceback) FROM outcomes
-  UNION ALL SELECT namespace, 96 + length(source) + length(arguments) FROM sources
-  UNION ALL SELECT namespace, 96 + length(name) + length(file) + length(source) FROM modules
-) GROUP BY namespace;
 
 -- Every job and service has a log from before its other rows until after them.
 CREATE TRIGGER log_added AFTER INSERT ON logs BEGIN
