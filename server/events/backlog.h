@@ -27,6 +27,7 @@ class Backlog {
   std::optional<Event> Take();
 
   [[nodiscard]] bool empty() const { return events_.empty(); }
+  [[nodiscard]] bool only_progress() const { return progress_ && events_.size() == 1; }
   // About how much memory the events hold.
   [[nodiscard]] size_t bytes() const { return text_bytes_ + events_.size() * sizeof(Event); }
 

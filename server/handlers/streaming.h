@@ -37,6 +37,10 @@ class StreamingHandler : public ScriptHandler {
   void OnFinish(Outcome outcome) override { Add(std::move(outcome)); }
 
   void OnWritten() override {
+    // Each report replaces the last, so a loop of them would always have exactly one to send.
+    if (std::exchange(sent_progress_, false) && OnlyProgressWaits()) {
+      return call().After(std::chrono::milliseconds(1), [this] { OnWritten(); });
+    }
     std::unique_lock lock(mutex_);
     std::optional<Backlog::Event> event = backlog_.Take();
     sending_ = event.has_value();
@@ -44,6 +48,7 @@ class StreamingHandler : public ScriptHandler {
     const bool unchecked =
         event && std::holds_alternative<Emitted>(*event) && form().IsSlow(Payload(*event).size());
     const bool resume = backlog_.empty() && !unchecked && std::exchange(paused_, false);
+    if (!backlog_.empty()) call().ExpectMore();
     Recount();
     ending_ |= event && std::holds_alternative<Outcome>(*event);
     lock.unlock();
@@ -85,7 +90,10 @@ class StreamingHandler : public ScriptHandler {
  private:
   void Send(Output output) { SendEvent(std::move(output)); }
   void Send(LogLine line) { SendEvent(std::move(line)); }
-  void Send(Progress progress) { SendEvent(progress); }
+  void Send(Progress progress) {
+    sent_progress_ = true;
+    SendEvent(progress);
+  }
 
   template <typename Kind>
   void SendEvent(Kind event, size_t value_bytes = 0) {
@@ -93,6 +101,11 @@ class StreamingHandler : public ScriptHandler {
                                     [this, event = std::move(event)](Response& message) mutable {
                                       form().WriteEvent(std::move(event), message);
                                     });
+  }
+
+  bool OnlyProgressWaits() {
+    const std::lock_guard lock(mutex_);
+    return backlog_.only_progress();
   }
 
   // Needs the lock.
@@ -117,6 +130,7 @@ class StreamingHandler : public ScriptHandler {
     return flow;
   }
 
+  bool sent_progress_ = false;  // The network thread's own.
   std::mutex mutex_;
   Backlog backlog_;
   size_t charged_bytes_ = 0;

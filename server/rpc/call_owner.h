@@ -28,6 +28,9 @@ class CallOwner {
   virtual void PostAside(const std::string& name_space, std::function<void()> work) = 0;
   // As Call::Defer.
   virtual void Defer(std::function<void()> work) = 0;
+  // A write has ended. False if the next must be deferred: gRPC reads its sockets only when it has
+  // no event ready, and a stream whose writes all end at once always has one.
+  virtual bool CountWrite() = 0;
 
   struct Admission {
     Identity identity;

@@ -197,6 +197,12 @@ class GrpcCall : public Call, private Uploads::Upload {
     owner_.Post(InTurn([this, status] { CutOff(Abort::kOverload, status); }));
   }
 
+  // Runs `work`, which may start the next write: at once, or when others have had their turn.
+  template <typename Work>
+  void AfterWrite(Work work) {
+    owner_.CountWrite() ? work() : owner_.Defer(InTurn(std::move(work)));
+  }
+
   // Marks the call as ended. False if it was already.
   bool BeginEnd() { return !std::exchange(ended_, true); }
 

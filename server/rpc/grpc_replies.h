@@ -54,6 +54,8 @@ class StreamCall final : public GrpcCall {
     Fill(outbox_.emplace_back(), Serialize(message, bytes), bytes);
   }
 
+  void ExpectMore() override { more_ = true; }
+
   void SendAside(size_t bytes, Maker make, bool last) override {
     MakeAside(
         bytes, std::move(make),
@@ -86,7 +88,9 @@ class StreamCall final : public GrpcCall {
       if (!outbox_.front()) return;
       writing_ = outbox_.front()->Length();
       if (outbox_.front()->Valid()) {
-        stream_.Write(*outbox_.front(), write_tag_.Arm());
+        grpc::WriteOptions options;
+        if (std::exchange(more_, false)) options.set_buffer_hint();
+        stream_.Write(*outbox_.front(), options, write_tag_.Arm());
       } else {
         // It could not be made. By this time the call has been cut off.
         PostTag(write_tag_.Arm());
@@ -100,14 +104,17 @@ class StreamCall final : public GrpcCall {
   }
 
   void OnWrite(bool /*ok*/) {
-    Refund(*std::exchange(writing_, std::nullopt));
-    Flush();
+    AfterWrite([this] {
+      Refund(*std::exchange(writing_, std::nullopt));
+      Flush();
+    });
   }
 
   grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer> stream_{&context()};
   std::deque<std::optional<grpc::ByteBuffer>> outbox_;  // Empty places are being made aside.
   std::optional<grpc::Status> status_;
   std::optional<size_t> writing_;  // The size of the message that gRPC has.
+  bool more_ = false;
   MemberTag<StreamCall, &StreamCall::OnWrite> write_tag_{this};
 };
 

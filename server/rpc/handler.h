@@ -51,6 +51,9 @@ class Call {
 
   // Queues a message on a stream of replies. Wait for OnWritten to go at the client's pace.
   virtual void Write(const google::protobuf::Message& message) = 0;
+  // Another message or the end will follow the next without a wait, so they may leave together. A
+  // system call for each small one would keep the network thread from its other clients.
+  virtual void ExpectMore() {}
 
   // As Write, or with `last` as Reply, for a message that takes long to make. It keeps its place in
   // the order. `make` holds about `bytes`, and runs on another thread while the handler lives, or

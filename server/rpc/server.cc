@@ -31,6 +31,7 @@ using namespace std::chrono_literals;
 constexpr int kReadyCalls = 16;
 // Bounds the wait of deferred work on a queue that is never empty.
 constexpr int kEventsBeforeDeferred = 64;
+constexpr int kWritesBetweenReads = 32;
 
 // gRPC takes INT_MAX to mean never.
 int Milliseconds(Duration time) {
@@ -302,16 +303,22 @@ class GrpcServer final : public RpcServer, private CallOwner, private Tag {
 
   void Defer(std::function<void()> work) override { deferred_.push_back(std::move(work)); }
 
+  bool CountWrite() override { return ++writes_ < kWritesBetweenReads; }
+
   // Takes the events that are ready, and then runs what was deferred.
   void RunDeferred() {
     void* tag = nullptr;
     bool ok = false;
     // Looking costs a system call, which a lone client is spared.
-    for (int i = 0; i < kEventsBeforeDeferred && active_.size() > 1; ++i) {
+    const bool must_read = writes_ >= kWritesBetweenReads;
+    // Each call may have a write that is ending.
+    const size_t most = kEventsBeforeDeferred + (must_read ? active_.size() : 0);
+    for (size_t i = 0; i < most && (must_read || active_.size() > 1); ++i) {
       const auto next = queue_->AsyncNext(&tag, &ok, gpr_inf_past(GPR_CLOCK_MONOTONIC));
       if (next != grpc::CompletionQueue::GOT_EVENT) break;
       static_cast<Tag*>(tag)->Complete(ok);
     }
+    if (must_read) writes_ = 0;
     running_.swap(deferred_);
     for (const auto& work : running_) work();
     running_.clear();
@@ -352,6 +359,7 @@ class GrpcServer final : public RpcServer, private CallOwner, private Tag {
   // The network thread's own.
   std::vector<std::function<void()>> running_;
   std::vector<std::function<void()>> deferred_;
+  int writes_ = 0;
   absl::flat_hash_set<GrpcCall*> active_;
   // Those of them that have a stored token, so that revoking one costs others nothing.
   absl::flat_hash_map<const Token*, absl::flat_hash_set<GrpcCall*>> by_token_;
