@@ -33,7 +33,7 @@ void ReadScripts(Connection& db, const RuntimeLimits& limits,
 
 absl::StatusOr<ScriptSpec> ReadScript(storage::Database& database, const Key& job) {
   std::optional<ScriptSpec> spec;
-  const absl::Status read = database.ReadAndWait([&](Connection& db) {
+  absl::Status read = database.ReadAndWait([&](Connection& db) {
     spec = tables::ReadSource(db, job);
     return absl::OkStatus();
   });
