@@ -36,7 +36,7 @@ v1::DeployRequest Heavy(const std::string& name, const std::string& prelude) {
 
 TEST(Service, ThatDoesNotFitAtTheStartIsReadFromTheDiskLater) {
   constexpr int kServices = 60;
-  Api api({.flags = {"--total-memory", "64MiB"}});
+  Api api;
   // Each loads once, until its key is deleted.
   for (int i = 0; i < kServices; ++i) {
     const std::string name = "s" + std::to_string(i);
@@ -50,9 +50,11 @@ TEST(Service, ThatDoesNotFitAtTheStartIsReadFromTheDiskLater) {
   EXPECT_TRUE(Eventually([&] { return resident() < kServices * (size_t{2} << 20); })) << resident();
 #endif
   api.Deploy("light", Giving(7));
-  api.Restart();
+  api.Restart({.flags = {"--total-memory", "64MiB"}});
   EXPECT_EQ(Get(api, "light"), 7);
-  // They did not all fit at the start, and come back all the same.
+  // They did not all fit at the start, and come back all the same. The others keep trying to load,
+  // which could take the memory from the last again.
+  for (int i = 0; i < kServices - 1; ++i) Require(api.Undeploy("s" + std::to_string(i)));
   EXPECT_FALSE(api.Eval("store.delete('s59')").has_error());
   EXPECT_TRUE(Eventually([&] { return api.Call("s59", "get").ok(); }));
   EXPECT_THAT(api.Logs("s59"), HasSubstr("do not all fit in memory"));
