@@ -29,7 +29,7 @@ add_library(luad_rpc STATIC
   rpc/connections.cc rpc/handler.cc rpc/listener.cc rpc/load.cc rpc/server.cc)
 target_link_libraries(luad_rpc
   PUBLIC luad_gate luad_system luad_utf8 absl::statusor fmt::fmt luad_proto
-  PRIVATE gRPC::grpc++ gRPC::grpc++_reflection absl::flat_hash_set absl::node_hash_map
+  PRIVATE luad_core gRPC::grpc++ gRPC::grpc++_reflection absl::flat_hash_set absl::node_hash_map
           absl::strings absl::synchronization)
 
 # What needs no runtime, apart so that tests can link it.

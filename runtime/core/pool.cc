@@ -6,6 +6,7 @@
 #include <system_error>
 
 #include "luad/limits.h"
+#include "luad/wake_batch.h"
 #include "runtime/core/stack.h"
 
 namespace luad {
@@ -25,21 +26,39 @@ struct Turn {
 };
 thread_local Turn this_turn;
 
+thread_local WakeBatch* this_batch = nullptr;
+
 }  // namespace
+
+WakeBatch::WakeBatch() : outer_(std::exchange(this_batch, this)) {}
+
+WakeBatch::~WakeBatch() {
+  this_batch = outer_;
+  if (owed_ != nullptr) owed_->CallForHelpIfBehind();
+}
+
+bool Pool::LeaveCallToBatch() {
+  if (this_batch == nullptr) return false;
+  if (this_batch->owed_ == nullptr) this_batch->owed_ = this;
+  return this_batch->owed_ == this;
+}
+
+void Pool::CallForHelpIfBehind() {
+  std::unique_lock lock(mutex_);
+  Unlock(lock, /*call_for_help=*/!shares_.empty());
+}
 
 void Pool::Actor::Wake() {
   Pool& pool = pool_;
   const Actor* waker = this_turn.actor;
-  {
-    const std::lock_guard lock(pool.mutex_);
-    // An actor that sends and then waits for the answer is about to free its thread, which is far
-    // sooner than another would wake. If the guess is wrong, the delay is one turn, once.
-    const bool hand_over =
-        waker != nullptr && waker->hands_over_ && &waker->pool_ == &pool && pool.shares_.empty();
-    Disarm();
-    pool.Push(*this);
-    if (!hand_over) pool.CallForHelp();
-  }
+  std::unique_lock lock(pool.mutex_);
+  // An actor that sends and then waits for the answer is about to free its thread, which is far
+  // sooner than another would wake. If the guess is wrong, the delay is one turn, once.
+  const bool hand_over =
+      waker != nullptr && waker->hands_over_ && &waker->pool_ == &pool && pool.shares_.empty();
+  Disarm();
+  pool.Push(*this);
+  pool.Unlock(lock, /*call_for_help=*/!hand_over && !pool.LeaveCallToBatch());
   if (waker != nullptr && this_turn.first_wake == kNever) this_turn.first_wake = Now();
 }
 
@@ -57,7 +76,7 @@ void Pool::Stop() {
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
-    while (!idle_.empty()) CallIdleThread();
+    while (!idle_.empty()) CallIdleThread()->wake.notify_one();
   }
   for (std::thread& thread : threads_) thread.join();
   threads_.clear();
@@ -65,7 +84,7 @@ void Pool::Stop() {
 
 void Pool::Work() {
   pthread_setname_np(pthread_self(), "luad-vm");
-  IdleThread self;
+  const auto self = std::make_shared<IdleThread>();
   std::unique_lock lock(mutex_);
   --on_their_way_;
   while (true) {
@@ -79,8 +98,7 @@ void Pool::Work() {
 
 Pool::Actor* Pool::Run(std::unique_lock<std::mutex>& lock, Actor& actor, Instant& now) {
   // After a short turn this thread looks at the deadlines itself.
-  if (!shares_.empty() || (turns_ == Turns::kUnbounded && !NextDeadlineIsWatched())) CallForHelp();
-  lock.unlock();
+  Unlock(lock, !shares_.empty() || (turns_ == Turns::kUnbounded && !NextDeadlineIsWatched()));
   Share& share = *actor.group_->share_;
   if (turns_ == Turns::kShort) this_turn = {.actor = &actor};
   const Instant due = actor.RunTurn();
@@ -144,10 +162,11 @@ Pool::Actor* Pool::Pop() {
 bool Pool::NextDeadlineIsWatched() const {
   const Instant due = sleepers_.next();
   return due == kNever ||
-         std::ranges::any_of(idle_, [due](const auto* thread) { return thread->until <= due; });
+         std::ranges::any_of(idle_, [due](const auto& thread) { return thread->until <= due; });
 }
 
-void Pool::Idle(std::unique_lock<std::mutex>& lock, IdleThread& self) {
+void Pool::Idle(std::unique_lock<std::mutex>& lock, const std::shared_ptr<IdleThread>& thread) {
+  IdleThread& self = *thread;
   // Whichever thread has had the turns, they may have freed what this one allocated.
   const auto tidy_at = [&] {
     self.will_tidy = tidy_ && std::max(last_turn_end_, asked_to_tidy_) > self.tidied;
@@ -155,13 +174,13 @@ void Pool::Idle(std::unique_lock<std::mutex>& lock, IdleThread& self) {
   };
   self.until = NextDeadlineIsWatched() ? kNever : sleepers_.next();
   self.called = false;
-  idle_.push_back(&self);
+  idle_.push_back(thread);
   while (!self.called) {
     const Instant until = std::min(self.until, tidy_at());
     if (until == kNever) {
       self.wake.wait(lock);
     } else if (self.wake.wait_until(lock, until) == std::cv_status::timeout && !self.called) {
-      std::erase(idle_, &self);
+      std::erase(idle_, thread);
       if (until != self.until) Tidy(lock, self);
       return;
     }
@@ -176,25 +195,36 @@ void Pool::AskToTidy() {
 }
 
 void Pool::RemindToTidy() {
-  for (IdleThread* thread : idle_) {
+  for (const auto& thread : idle_) {
     if (!thread->will_tidy) thread->wake.notify_one();
   }
 }
 
 void Pool::Tidy(std::unique_lock<std::mutex>& lock, IdleThread& self) {
   RemindToTidy();
-  if (!NextDeadlineIsWatched()) CallForHelp();
   const bool had_turns = last_turn_end_ > std::exchange(self.tidied, Now());
-  lock.unlock();
+  Unlock(lock, /*call_for_help=*/!NextDeadlineIsWatched());
   Stack::DropSpares();
   tidy_(had_turns);
   lock.lock();
 }
 
 // One thread at a time is enough: if it finds more work than its own, it calls the next.
-void Pool::CallForHelp() {
-  if (on_their_way_ > 0) return;
-  if (!idle_.empty()) return CallIdleThread();
+void Pool::Unlock(std::unique_lock<std::mutex>& lock, bool call_for_help) {
+  std::shared_ptr<IdleThread> called;
+  if (call_for_help && on_their_way_ == 0) {
+    if (idle_.empty()) {
+      Grow();
+    } else {
+      called = CallIdleThread();
+    }
+  }
+  lock.unlock();
+  // Any sooner, it would often take this core only to wait for the lock. The pool may be gone now.
+  if (called) called->wake.notify_one();
+}
+
+void Pool::Grow() {
   if (turns_ == Turns::kShort || stopping_ || threads_.size() >= kMostThreads) return;
   try {
     StartThread();
@@ -204,11 +234,12 @@ void Pool::CallForHelp() {
   }
 }
 
-void Pool::CallIdleThread() {
+std::shared_ptr<Pool::IdleThread> Pool::CallIdleThread() {
   ++on_their_way_;
-  idle_.back()->called = true;
-  idle_.back()->wake.notify_one();
+  std::shared_ptr<IdleThread> thread = std::move(idle_.back());
   idle_.pop_back();
+  thread->called = true;
+  return thread;
 }
 
 void Pool::StartThread() {

@@ -91,6 +91,8 @@ class Pool {
   void Stop();
 
  private:
+  friend class WakeBatch;
+
   struct IdleThread {
     std::condition_variable wake;
     Instant until = kNever;
@@ -108,11 +110,16 @@ class Pool {
   void Push(Actor& actor);
   Actor* Pop();
   [[nodiscard]] bool NextDeadlineIsWatched() const;
-  void Idle(std::unique_lock<std::mutex>& lock, IdleThread& self);
+  void Idle(std::unique_lock<std::mutex>& lock, const std::shared_ptr<IdleThread>& thread);
   void Tidy(std::unique_lock<std::mutex>& lock, IdleThread& self);
   void RemindToTidy();
-  void CallForHelp();
-  void CallIdleThread();
+  // Whether a WakeBatch of this thread will call for help.
+  bool LeaveCallToBatch();
+  void CallForHelpIfBehind();
+  void Unlock(std::unique_lock<std::mutex>& lock, bool call_for_help);
+  // The caller must notify it.
+  std::shared_ptr<IdleThread> CallIdleThread();
+  void Grow();
   void StartThread();
 
   const Turns turns_;
@@ -123,8 +130,9 @@ class Pool {
   Instant last_turn_end_;
   Instant asked_to_tidy_;
   TimerQueue sleepers_;
-  std::vector<IdleThread*> idle_;  // The last is called first: its caches are warm.
-  int on_their_way_ = 0;           // Threads that were called or started, and have not yet looked.
+  // The last is called first: its caches are warm.
+  std::vector<std::shared_ptr<IdleThread>> idle_;
+  int on_their_way_ = 0;  // Threads that were called or started, and have not yet looked.
   bool stopping_ = false;
   std::vector<std::thread> threads_;
 };

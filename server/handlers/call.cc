@@ -53,17 +53,16 @@ class CallHandler final : public Handler,
   CallHandler(Call& call, const Host* host) : Handler(call), host_(*host) {}
 
   absl::Status OnRequestBytes(std::string_view bytes) override {
-    v1::CallRequest& request = *request_.emplace();
-    if (absl::Status parsed = ParseRequest(bytes, request); !parsed.ok()) return parsed;
-    if (absl::Status read = ReadCall(request, call_); !read.ok()) return read;
-    call().Defer([this] { Send(); });
+    Scratch<v1::CallRequest> request;
+    if (absl::Status parsed = ParseRequest(bytes, *request); !parsed.ok()) return parsed;
+    ServiceCall one;
+    if (absl::Status read = ReadCall(*request, one); !read.ok()) return read;
+    caller_ = host_.runtime.NewCaller(call().identity().name_space, shared_from_this());
+    caller_->Send({&one, 1});
     return absl::OkStatus();
   }
 
-  void OnAbort(Abort why) override {
-    Send();
-    caller_->Cancel(FailureFor(why));
-  }
+  void OnAbort(Abort why) override { caller_->Cancel(FailureFor(why)); }
 
   void OnAnswers(std::span<Answer> answers) override {
     answer_ = std::move(answers.front());
@@ -71,13 +70,6 @@ class CallHandler final : public Handler,
   }
 
  private:
-  void Send() {
-    if (!request_) return;
-    caller_ = host_.runtime.NewCaller(call().identity().name_space, shared_from_this());
-    caller_->Send({&call_, 1});
-    request_.reset();
-  }
-
   void Reply() {
     caller_.reset();  // It holds this handler.
     if (!answer_.refusal.ok()) return call().Finish(answer_.refusal);
@@ -88,8 +80,6 @@ class CallHandler final : public Handler,
   }
 
   const Host& host_;
-  std::optional<Scratch<v1::CallRequest>> request_;  // Until it is sent.
-  ServiceCall call_;
   std::shared_ptr<Caller> caller_;
   Answer answer_;
 };

@@ -26,7 +26,7 @@ class CallOwner {
   virtual void Post(std::function<void()> work) = 0;
   // Runs `work` on a thread where it may take long. Any thread may call it.
   virtual void PostAside(const std::string& name_space, std::function<void()> work) = 0;
-  // As Call::Defer.
+  // Runs `work` after the events that are ready now.
   virtual void Defer(std::function<void()> work) = 0;
   // A write has ended. False if the next must be deferred: gRPC reads its sockets only when it has
   // no event ready, and a stream whose writes all end at once always has one.

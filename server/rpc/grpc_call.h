@@ -97,10 +97,6 @@ class GrpcCall : public Call, private Uploads::Upload {
 
   void Post(std::function<void()> work) final { owner_.Post(UnlessEnded(std::move(work))); }
 
-  void Defer(std::function<void()> work) final {
-    aside_ ? work() : owner_.Defer(UnlessEnded(std::move(work)));
-  }
-
   void RunAside(std::function<void()> work) final {
     if (aside_) return work();
     Hold();

@@ -42,10 +42,6 @@ class Call {
   // Runs `work` on the network thread, in the order of posting.
   virtual void Post(std::function<void()> work) = 0;
 
-  // Runs `work` once the calls that have arrived meanwhile have been read, together with theirs. A
-  // thread that it wakes is then woken once for them all.
-  virtual void Defer(std::function<void()> work) = 0;
-
   // Runs `work` after `delay`. A call has one timer, which only `work` may set again.
   virtual void After(Duration delay, std::function<void()> work) = 0;
 

@@ -18,6 +18,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/synchronization/mutex.h"
 #include "luad/script.h"
+#include "luad/wake_batch.h"
 #include "server/rpc/grpc_replies.h"
 #include "server/rpc/listener.h"
 #include "server/rpc/side_threads.h"
@@ -29,8 +30,8 @@ using namespace std::chrono_literals;
 
 // Calls of each method that stand ready, so that a burst is taken in one turn of the queue.
 constexpr int kReadyCalls = 16;
-// Bounds the wait of deferred work on a queue that is never empty.
-constexpr int kEventsBeforeDeferred = 64;
+// On a queue that is never empty, this bounds the wait of the runtime and of deferred work.
+constexpr int kEventsInRound = 64;
 constexpr int kWritesBetweenReads = 32;
 
 // gRPC takes INT_MAX to mean never.
@@ -305,19 +306,25 @@ class GrpcServer final : public RpcServer, private CallOwner, private Tag {
 
   bool CountWrite() override { return ++writes_ < kWritesBetweenReads; }
 
-  // Takes the events that are ready, and then runs what was deferred.
-  void RunDeferred() {
+  bool TakeReadyEvent() {
     void* tag = nullptr;
     bool ok = false;
-    // Looking costs a system call, which a lone client is spared.
+    // An operation that has ended at once makes gRPC skip its next look at the sockets.
+    for (int look = 0; look < 2; ++look) {
+      const auto next = queue_->AsyncNext(&tag, &ok, gpr_inf_past(GPR_CLOCK_MONOTONIC));
+      if (next != grpc::CompletionQueue::GOT_EVENT) continue;
+      static_cast<Tag*>(tag)->Complete(ok);
+      return true;
+    }
+    return false;
+  }
+
+  // Takes the events that are ready, and then runs what was deferred.
+  void FinishRound() {
     const bool must_read = writes_ >= kWritesBetweenReads;
     // Each call may have a write that is ending.
-    const size_t most = kEventsBeforeDeferred + (must_read ? active_.size() : 0);
-    for (size_t i = 0; i < most && (must_read || active_.size() > 1); ++i) {
-      const auto next = queue_->AsyncNext(&tag, &ok, gpr_inf_past(GPR_CLOCK_MONOTONIC));
-      if (next != grpc::CompletionQueue::GOT_EVENT) break;
-      static_cast<Tag*>(tag)->Complete(ok);
-    }
+    size_t left = kEventsInRound + (must_read ? active_.size() : 0);
+    while (left > 0 && TakeReadyEvent()) --left;
     if (must_read) writes_ = 0;
     running_.swap(deferred_);
     for (const auto& work : running_) work();
@@ -326,15 +333,18 @@ class GrpcServer final : public RpcServer, private CallOwner, private Tag {
 
   void Serve() {
     pthread_setname_np(pthread_self(), "luad-network");
-    void* tag = nullptr;
-    bool ok = false;
     while (true) {
-      const auto next = queue_->AsyncNext(
-          &tag, &ok, uploads_.empty() ? gpr_inf_future(GPR_CLOCK_MONOTONIC) : next_tick_);
-      if (next == grpc::CompletionQueue::SHUTDOWN) return;
-      if (next == grpc::CompletionQueue::GOT_EVENT) static_cast<Tag*>(tag)->Complete(ok);
+      const WakeBatch batch;
+      if (deferred_.empty()) {
+        void* tag = nullptr;
+        bool ok = false;
+        const auto next = queue_->AsyncNext(
+            &tag, &ok, uploads_.empty() ? gpr_inf_future(GPR_CLOCK_MONOTONIC) : next_tick_);
+        if (next == grpc::CompletionQueue::SHUTDOWN) return;
+        if (next == grpc::CompletionQueue::GOT_EVENT) static_cast<Tag*>(tag)->Complete(ok);
+      }
+      FinishRound();
       WeighUploadsIfDue();
-      while (!deferred_.empty()) RunDeferred();
     }
   }
 

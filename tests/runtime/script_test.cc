@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "luad/wake_batch.h"
 #include "tests/runtime/harness.h"
 
 namespace luad::testing {
@@ -27,6 +28,20 @@ TEST_F(ScriptTest, TakesArgumentsAndGivesResults) {
   const auto run = Start(spec);
   EXPECT_EQ(run->transcript(), "sum.lua\t3\t3\tnil\n");
   EXPECT_EQ(run->outcome().packed_results, "\x92\xc0\x05");
+}
+
+// The pool's threads are asleep by the later rounds, so a lost wake-up would hang.
+TEST_F(ScriptTest, WhatIsStartedInAWakeBatchRunsAfterIt) {
+  for (int round = 0; round < 50; ++round) {
+    std::vector<std::shared_ptr<testing::Run>> runs;
+    {
+      const WakeBatch outer;
+      if (round % 2 == 0) runs.push_back(Start("print(1)"));
+      const WakeBatch inner;
+      runs.push_back(Start("print(1)"));
+    }
+    for (const auto& run : runs) EXPECT_EQ(run->transcript(), "1\n");
+  }
 }
 
 TEST_F(ScriptTest, WritesAsStockLuaDoes) {
