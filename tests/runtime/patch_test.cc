@@ -167,22 +167,29 @@ TEST_F(PatchTest, AnErrorFarIntoAFunctionHasItsLineAndItsName) {
             "far:1000001: attempt to call a nil value (global 'missing')\n");
 }
 
-// A stop that comes between two handlers skips neither.
+// A stop that comes between two handlers skips neither. It may also come before the first or after
+// the last, so this goes on until the handlers have seen both errors.
 TEST_F(PatchTest, ManyHandlersInCAreInterruptedAndAllRun) {
   EXPECT_EQ(Transcript(R"(
-    local finished = false
-    local guard = setmetatable({}, { __close = table.insert, __len = rawlen })
+    local guard, finished
     local function down(n)
       local _ <close> = guard
       if n == 0 then coroutine.yield() error(1, 0) end
       down(n - 1)
     end
-    local deep = coroutine.wrap(function() pcall(down, 50000) finished = true end)
-    deep()
-    print(task.timeout(0.001, deep))
-    print(#guard, finished))",
+    local ok, why
+    for _ = 1, 200 do
+      guard, finished = setmetatable({}, { __close = table.insert, __len = rawlen }), false
+      local deep = coroutine.wrap(function() pcall(down, 50000) finished = true end)
+      deep()
+      ok, why = task.timeout(0.001, deep)
+      assert(#guard == 50001 or #guard == 0, #guard)
+      if guard[1] ~= guard[#guard] then break end
+    end
+    print(ok, why)
+    print(#guard, guard[1], guard[#guard], finished))",
                        {.cpu = 100s}),
-            "false\ttimeout\n50001\tfalse\n");
+            "false\ttimeout\n50001\t1\tcancelled\tfalse\n");
 }
 
 // After its first wait, a task yields by returning from a plain call, and by longjmp from any
