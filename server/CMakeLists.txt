@@ -1,16 +1,23 @@
 find_package(OpenSSL REQUIRED)
 
-set(health ${CMAKE_CURRENT_BINARY_DIR}/generated/grpc/health/v1/health)
-file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/generated)
+# gRPC's standard services. As objects, since nothing names the file of a service without messages.
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+set(handlers ${CMAKE_CURRENT_SOURCE_DIR}/handlers)
+set(standard
+  grpc/health/v1/health grpc/reflection/v1/reflection grpc/reflection/v1/reflection_alpha)
+list(TRANSFORM standard APPEND .proto OUTPUT_VARIABLE standard_protos)
+list(TRANSFORM standard REPLACE .+ ${generated}/\\0.pb.cc OUTPUT_VARIABLE standard_sources)
+list(TRANSFORM standard REPLACE .+ ${generated}/\\0.pb.h OUTPUT_VARIABLE standard_headers)
+file(MAKE_DIRECTORY ${generated})
 add_custom_command(
-  OUTPUT ${health}.pb.cc ${health}.pb.h
-  COMMAND protobuf::protoc -I grpc/health/v1=${CMAKE_CURRENT_SOURCE_DIR}/handlers
-          --cpp_out generated grpc/health/v1/health.proto
-  DEPENDS handlers/health.proto
+  OUTPUT ${standard_sources} ${standard_headers}
+  COMMAND protobuf::protoc -I grpc/health/v1=${handlers} -I grpc/reflection/v1=${handlers}
+          --cpp_out generated ${standard_protos}
+  DEPENDS handlers/health.proto handlers/reflection.proto handlers/reflection_alpha.proto
   VERBATIM)
-add_library(luad_health_proto STATIC ${health}.pb.cc)
-target_include_directories(luad_health_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR}/generated)
-target_link_libraries(luad_health_proto PUBLIC protobuf::libprotobuf)
+add_library(luad_standard_proto OBJECT ${standard_sources})
+target_include_directories(luad_standard_proto SYSTEM PUBLIC ${generated})
+target_link_libraries(luad_standard_proto PUBLIC protobuf::libprotobuf)
 
 # Who may call.
 add_library(luad_gate STATIC access/gate.cc access/token.cc access/token_secret.cc)
@@ -26,10 +33,10 @@ target_link_libraries(luad_system
 
 # The layer between gRPC and handlers: the only part that compiles against gRPC.
 add_library(luad_rpc STATIC
-  rpc/connections.cc rpc/handler.cc rpc/listener.cc rpc/load.cc rpc/server.cc)
+  rpc/connections.cc rpc/handler.cc rpc/listener.cc rpc/load.cc rpc/parsed_size.cc rpc/server.cc)
 target_link_libraries(luad_rpc
   PUBLIC luad_gate luad_system luad_utf8 absl::statusor fmt::fmt luad_proto
-  PRIVATE luad_core gRPC::grpc++ gRPC::grpc++_reflection absl::flat_hash_set absl::node_hash_map
+  PRIVATE luad_core gRPC::grpc++ absl::flat_hash_set absl::inlined_vector absl::node_hash_map
           absl::strings absl::synchronization)
 
 # What needs no runtime, apart so that tests can link it.
@@ -43,8 +50,8 @@ add_executable(luad
   access/own_token.cc access/tls_files.cc access/tls_watch.cc access/tokens.cc
   events/event_log.cc events/follower.cc events/transcript.cc
   handlers/call.cc handlers/channel.cc handlers/directory.cc handlers/eval.cc handlers/form.cc
-  handlers/health.cc handlers/job.cc handlers/messages.cc handlers/repl.cc handlers/run.cc
-  handlers/script.cc handlers/service.cc handlers/token.cc
+  handlers/health.cc handlers/job.cc handlers/messages.cc handlers/reflection.cc handlers/repl.cc
+  handlers/run.cc handlers/script.cc handlers/service.cc handlers/token.cc
   jobs/jobs.cc services/run_observer.cc services/services.cc state/keeper.cc state/tables.cc)
 # These run once, at the start, and take long to optimise fully.
 set_source_files_properties(config.cc settings.cc PROPERTIES COMPILE_OPTIONS -O1)
@@ -56,5 +63,5 @@ if(NOT LUAD_SANITIZE)
   set_source_files_properties(allocator.cc PROPERTIES COMPILE_DEFINITIONS LUAD_USES_MIMALLOC)
 endif()
 target_link_libraries(luad PRIVATE
-  luad_server_parts luad_health_proto luad_runtime luad_http luad_storage luad_size
+  luad_server_parts luad_standard_proto luad_runtime luad_http luad_storage luad_size
   absl::flat_hash_set absl::strings absl::time CLI11::CLI11 OpenSSL::SSL)

@@ -78,17 +78,17 @@ inline constexpr size_t kNetworkCopyBytes = 256 * kKiB;
 // They take what is larger. This many namespaces can do so at once.
 inline constexpr int kSideThreads = 4;
 
-// A call that holds no more than this is never refused for its bytes.
+// This much of each call is not counted, so a small call is never refused for its bytes.
 inline constexpr size_t kSmallRpcBytes = 16 * kKiB;
 // How often requests that are still arriving are weighed.
 inline constexpr Duration kUploadTick = std::chrono::milliseconds(20);
 // The Inspects of one namespace that wait for their scripts.
 inline constexpr size_t kInspections = 64;
 
-// What clients without a token may have together: open health calls, of which the oldest gives way,
-// threads for reflection, which takes one a call, and bytes sent on open connections.
+// What clients without a token may have together: open calls, of which the oldest gives way, what
+// those hold, and bytes sent on open connections.
 inline constexpr size_t kStrangerRpcs = 1024;
-inline constexpr int kReflectionThreads = 32;
+inline constexpr size_t kStrangerRpcBytes = 1 * kMiB;
 inline constexpr size_t kStrangerBytes = 64 * kMiB;
 
 // A client that does not answer a ping in time is taken to have gone.
@@ -119,6 +119,9 @@ inline constexpr Duration kLongestRetryDelay = std::chrono::seconds(8);
 // A job's ending is its results or error, and its last events. One this small may use the disk's
 // reserve.
 inline constexpr size_t kSmallEndingBytes = 4 * kKiB;
+// Endings that are not stored yet may hold half as much as all scripts, and at least this. From
+// half of that, new jobs are refused.
+inline constexpr size_t kLeastEndingsBytes = 256 * kMiB;
 // What the larger endings that the disk has refused may hold together, shared between
 // namespaces. Others are made small.
 inline constexpr size_t kRefusedEndingsBytes = 72 * kMiB;

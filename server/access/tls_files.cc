@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 #include <ctime>
 #include <functional>
 #include <memory>
@@ -90,6 +91,15 @@ absl::StatusOr<std::shared_ptr<EVP_PKEY>> ReadKey(const std::string& path,
                                : "holds no private key that can be read");
 }
 
+// OpenSSL takes other keys too, and then fails every handshake.
+bool CanSignHandshakes(const EVP_PKEY* key) {
+  if (!EVP_PKEY_is_a(key, "EC")) return !EVP_PKEY_is_a(key, "DSA") && !EVP_PKEY_is_a(key, "SM2");
+  std::array<char, 64> curve = {};
+  EVP_PKEY_get_group_name(key, curve.data(), curve.size(), nullptr);
+  const int id = OBJ_txt2nid(curve.data());
+  return id == NID_X9_62_prime256v1 || id == NID_secp384r1 || id == NID_secp521r1;
+}
+
 std::string Show(const ASN1_TIME* time) {
   tm parts = {};
   ASN1_TIME_to_tm(time, &parts);
@@ -125,6 +135,9 @@ absl::StatusOr<std::string> ReadIdentity(const TlsFiles& files) {
   if (!chain.ok()) return chain.status();
   const auto key = ReadKey(files.key, key_file);
   if (!key.ok()) return key.status();
+  if (!CanSignHandshakes(key->get())) {
+    return Unfit(key_file, "is of a kind that TLS cannot use; take RSA, P-256, P-384 or Ed25519");
+  }
   if (X509_check_private_key(chain->front().get(), key->get()) != 1) {
     return Unfit(key_file, "does not match the first certificate in " + chain_file);
   }

@@ -84,7 +84,34 @@ class CallHandler final : public Handler,
   Answer answer_;
 };
 
-// Keeps its messages and vectors from batch to batch, so that a small call allocates nothing here.
+// A message that goes from batch to batch, so that a small call allocates nothing. Each thread
+// keeps one, and so an idle stream holds none.
+template <typename Message>
+class Reused {
+ public:
+  static std::unique_ptr<Reused> Take() {
+    return spare() ? std::move(spare()) : std::make_unique<Reused>();
+  }
+
+  // A cleared message holds on to the largest field that each of its slots has had. So it is
+  // dropped once it has had too many `bytes`.
+  static void GiveBack(std::unique_ptr<Reused> used, size_t bytes) {
+    if ((used->bytes_ += bytes) >= kBatchBytes) return;
+    used->message.Clear();
+    spare() = std::move(used);
+  }
+
+  Message message;
+
+ private:
+  static std::unique_ptr<Reused>& spare() {
+    thread_local std::unique_ptr<Reused> one;
+    return one;
+  }
+
+  size_t bytes_ = 0;
+};
+
 class CallStreamHandler final : public Handler,
                                 public CallObserver,
                                 public std::enable_shared_from_this<CallStreamHandler> {
@@ -96,13 +123,13 @@ class CallStreamHandler final : public Handler,
     if (ending_) return absl::OkStatus();
     if (!caller_)
       caller_ = host_.runtime.NewCaller(call().identity().name_space, shared_from_this());
-    if (const absl::Status parsed = ParseRequest(bytes, request_); !parsed.ok()) {
-      request_.Clear();
+    request_ = ReusedRequest::Take();
+    request_bytes_ = bytes.size();
+    next_call_ = 0;
+    if (const absl::Status parsed = ParseRequest(bytes, request_->message); !parsed.ok()) {
+      request_.reset();
       ending_ = parsed;
     }
-    next_call_ = 0;
-    large_request_ = bytes.size() > kNetworkCopyBytes;
-    request_reuse_.Count(bytes.size());
     Advance();
     return absl::OkStatus();
   }
@@ -114,7 +141,7 @@ class CallStreamHandler final : public Handler,
 
   void OnAbort(Abort why) override {
     ending_ = StatusFor(why);
-    next_call_ = request_.calls_size();
+    request_.reset();
     if (caller_) caller_->Cancel(FailureFor(why));
     Advance();
   }
@@ -125,8 +152,9 @@ class CallStreamHandler final : public Handler,
     for (Answer& answer : answers) {
       if (unsent_bytes_ > kStreamUnsentBytes) Empty(answer);
       unsent_bytes_ += Weight(answer);
-      arrived_.push_back(std::move(answer));
     }
+    arrived_.insert(arrived_.end(), std::move_iterator(answers.begin()),
+                    std::move_iterator(answers.end()));
     call().Charge(unsent_bytes_ - before);
     const bool idle = !std::exchange(sending_, true);
     lock.unlock();
@@ -137,8 +165,7 @@ class CallStreamHandler final : public Handler,
     std::unique_lock lock(mutex_);
     unsent_bytes_ -= std::exchange(written_bytes_, 0);
     if (next_answer_ == taken_.size()) {
-      taken_.clear();
-      taken_.swap(arrived_);
+      taken_ = std::exchange(arrived_, {});
       next_answer_ = 0;
     }
     sending_ = !taken_.empty();
@@ -150,22 +177,8 @@ class CallStreamHandler final : public Handler,
   }
 
  private:
-  // A reused message holds on to the largest field that each of its slots has had. This says when
-  // to start with a new one.
-  class Reuse {
-   public:
-    void Count(size_t bytes) { bytes_ += bytes; }
-
-    template <typename Message>
-    void Clear(Message& message) {
-      if (bytes_ < kBatchBytes) return message.Clear();
-      bytes_ = 0;
-      Message().Swap(&message);
-    }
-
-   private:
-    size_t bytes_ = 0;
-  };
+  using ReusedRequest = Reused<v1::CallStreamRequest>;
+  using ReusedReply = Reused<v1::CallStreamResponse>;
 
   static void Empty(Answer& answer) {
     if (!answer.refusal.ok()) return;
@@ -194,17 +207,19 @@ class CallStreamHandler final : public Handler,
   }
 
   void WriteSmallAnswers() {
+    auto reused = ReusedReply::Take();
+    v1::CallStreamResponse& reply = reused->message;
     size_t most_bytes = 0;  // Of the message.
     while (next_answer_ < taken_.size()) {
       const Answer& answer = taken_[next_answer_];
       most_bytes += Weight(answer) * (IsPacked(answer.tag) && !answer.failure ? 1 : kOutputGrowth);
-      if (most_bytes > kBatchBytes && reply_.answers_size() > 0) break;
-      WriteAnswer(TakeAnswer(), host_.limits, *reply_.add_answers());
+      if (most_bytes > kBatchBytes && reply.answers_size() > 0) break;
+      WriteAnswer(TakeAnswer(), host_.limits, *reply.add_answers());
     }
     call().Refund(written_bytes_);
-    call().Write(reply_);
-    reply_reuse_.Count(reply_.GetCachedSize());
-    reply_reuse_.Clear(reply_);
+    call().Write(reply);
+    const size_t bytes = reply.GetCachedSize();
+    ReusedReply::GiveBack(std::move(reused), bytes);
   }
 
   Answer& TakeAnswer() {
@@ -217,7 +232,7 @@ class CallStreamHandler final : public Handler,
 
   // Starts what it may, reads on when the batch is used up, and ends the call when all is answered.
   void Advance() {
-    if (!large_request_ || !MayStartCall()) return AdvanceHere();
+    if (request_bytes_ <= kNetworkCopyBytes || !MayStartCall()) return AdvanceHere();
     if (std::exchange(advancing_, true)) return;
     call().RunAside([this] {
       advancing_ = false;
@@ -227,10 +242,13 @@ class CallStreamHandler final : public Handler,
 
   void AdvanceHere() {
     StartCalls();
-    if (next_call_ < request_.calls_size()) return WidenSoon();
+    if (HasCallsLeft()) return WidenSoon();
+    // Empty calls take far more memory than bytes.
+    if (request_ && next_call_ <= static_cast<int>(kStreamCalls))
+      ReusedRequest::GiveBack(std::move(request_), request_bytes_);
+    request_.reset();
     if (!ending_) {
       if (std::exchange(reading_, true)) return;
-      request_reuse_.Clear(request_);
       call().Read();
     } else if (in_flight_ == 0) {
       caller_.reset();  // It holds this handler.
@@ -238,24 +256,29 @@ class CallStreamHandler final : public Handler,
     }
   }
 
+  [[nodiscard]] bool HasCallsLeft() const {
+    return request_ && next_call_ < request_->message.calls_size();
+  }
+
   [[nodiscard]] bool MayStartCall() const {
-    return next_call_ < request_.calls_size() && !backed_up_ && in_flight_ < window_.size() &&
+    return HasCallsLeft() && !backed_up_ && in_flight_ < window_.size() &&
            argument_bytes_ < kStreamBytes;
   }
 
   void StartCalls() {
+    thread_local std::vector<ServiceCall> calls;
     while (MayStartCall()) {
       ++in_flight_;
-      ServiceCall& call = calls_.emplace_back();
-      absl::Status read = ReadCall(*request_.mutable_calls(next_call_++), call);
+      ServiceCall& call = calls.emplace_back();
+      absl::Status read = ReadCall(*request_->message.mutable_calls(next_call_++), call);
       argument_bytes_ += ArgumentBytes(call.tag);
       if (read.ok()) continue;
       Answer refused = {.tag = call.tag, .refusal = std::move(read)};
-      calls_.pop_back();
+      calls.pop_back();
       OnAnswers({&refused, 1});
     }
-    if (!calls_.empty()) caller_->Send(calls_);
-    calls_.clear();
+    if (!calls.empty()) caller_->Send(calls);
+    calls.clear();
   }
 
   // Calls that wait give no answers to judge the window by, and may wait for those behind them.
@@ -278,22 +301,18 @@ class CallStreamHandler final : public Handler,
 
   // The rest is the network thread's own.
   std::shared_ptr<Caller> caller_;
-  v1::CallStreamRequest request_;
-  Reuse request_reuse_;
+  std::unique_ptr<ReusedRequest> request_;  // While some of its calls have not started.
+  size_t request_bytes_ = 0;                // Those of a large one are converted and checked aside.
   int next_call_ = 0;
-  std::vector<ServiceCall> calls_;
 
   std::vector<Answer> taken_;
   size_t next_answer_ = 0;
-  v1::CallStreamResponse reply_;
-  Reuse reply_reuse_;
   size_t written_bytes_ = 0;  // Of the answers that are being sent.
 
   size_t in_flight_ = 0;  // Calls from their start until their answer is written.
   size_t argument_bytes_ = 0;
   CallWindow window_;
   bool backed_up_ = false;
-  bool large_request_ = false;  // Its arguments are converted and checked aside.
   bool advancing_ = false;
   bool widening_ = false;
   bool reading_ = true;

@@ -112,8 +112,9 @@ class SendHandler final : public ChannelHandler<v1::SendRequest> {
       return packed.ok() ? Take(*std::move(packed)) : packed.status();
     }
     if (one) return Take(std::move(*request.mutable_packed_value()));
-    values_.reserve(request.packed_values_size());
-    call().Charge(values_.capacity() * sizeof(std::string));
+    const size_t count = request.packed_values_size();
+    if (absl::Status room = call().Reserve(count * sizeof(std::string)); !room.ok()) return room;
+    values_.reserve(count);
     for (std::string& packed : *request.mutable_packed_values()) {
       if (absl::Status status = Take(std::move(packed)); !status.ok()) return status;
     }

@@ -52,16 +52,18 @@ Route ListTokensRoute(const Host* host);
 Route RevokeTokenRoute(const Host* host);
 Route HealthCheckRoute();
 Route HealthWatchRoute();
+Route ReflectionRoute(const std::string& version);
 
 inline std::vector<Route> AllRoutes(const Host* host) {
-  return {EvalRoute(host),        RunRoute(host),          CheckRoute(host),
-          SendRoute(host),        ReceiveRoute(host),      DeployRoute(host),
-          UndeployRoute(host),    ListServicesRoute(host), CallRoute(host),
-          CallStreamRoute(host),  SubmitRoute(host),       GetRoute(host),
-          WaitRoute(host),        WatchRoute(host),        CancelRoute(host),
-          ListRoute(host),        InspectRoute(host),      ReplRoute(host),
-          CreateTokenRoute(host), ListTokensRoute(host),   RevokeTokenRoute(host),
-          HealthCheckRoute(),     HealthWatchRoute()};
+  return {EvalRoute(host),           RunRoute(host),          CheckRoute(host),
+          SendRoute(host),           ReceiveRoute(host),      DeployRoute(host),
+          UndeployRoute(host),       ListServicesRoute(host), CallRoute(host),
+          CallStreamRoute(host),     SubmitRoute(host),       GetRoute(host),
+          WaitRoute(host),           WatchRoute(host),        CancelRoute(host),
+          ListRoute(host),           InspectRoute(host),      ReplRoute(host),
+          CreateTokenRoute(host),    ListTokensRoute(host),   RevokeTokenRoute(host),
+          HealthCheckRoute(),        HealthWatchRoute(),      ReflectionRoute("v1"),
+          ReflectionRoute("v1alpha")};
 }
 
 }  // namespace luad::server

@@ -43,7 +43,8 @@ class DeployHandler final : public HandlerOf<v1::DeployRequest, ChangingHandler>
     if (!script.ok()) return script.status();
     ServiceSpec spec = {request.name(), *std::move(script),
                         static_cast<int>(std::min<uint32_t>(request.workers(), INT_MAX))};
-    call().Charge(limits.output_bytes);  // For what the version writes as it loads.
+    // For what the version writes as it loads.
+    if (absl::Status room = call().Reserve(limits.output_bytes); !room.ok()) return room;
     Ask<Services::Deployed>(
         [&services = host().services, spec = std::move(spec), left = left()](auto done) mutable {
           services.Deploy(std::move(spec), left, std::move(done));

@@ -38,7 +38,6 @@ class CallOwner {
   };
   // A client has made the call. An error refuses it.
   virtual absl::StatusOr<Admission> Admit(GrpcCall& call) = 0;
-  [[nodiscard]] virtual absl::Status NoRoom() const = 0;
   // The call waits for its one request, and no longer does.
   virtual Uploads::Place AddUpload(Uploads::Upload& call) = 0;
   virtual void RemoveUpload(Uploads::Place place) = 0;

@@ -94,7 +94,7 @@ bool Connections::Add(int socket) {
   if (local) {
     SetOwner(connection, kUnixOwner);
   } else {
-    by_peer_[connection.peer] = &connection;
+    by_peer_[connection.peer].push_back(&connection);
   }
   return true;
 }
@@ -120,13 +120,17 @@ bool Connections::Weigh(int socket) {
 
 absl::Status Connections::OnCall(const std::string& peer, const std::string& name_space) {
   const std::lock_guard lock(mutex_);
-  Connection* found = Find(peer);
-  if (found == nullptr) return absl::OkStatus();
-  found->idle_checks = 0;
-  if (!found->owner.empty() || name_space.empty()) return absl::OkStatus();
+  bool stranger = false;
+  for (Connection* connection : Find(peer)) {
+    connection->idle_checks = 0;
+    stranger |= connection->owner.empty();
+  }
+  if (!stranger || name_space.empty()) return absl::OkStatus();
   if (!HasRoomFor(name_space)) Sweep();
   if (!HasRoomFor(name_space)) return NoRoom();
-  if (Connection* open = Find(peer)) SetOwner(*open, name_space);
+  for (Connection* connection : Find(peer)) {
+    if (connection->owner.empty()) SetOwner(*connection, name_space);
+  }
   return absl::OkStatus();
 }
 
@@ -135,7 +139,7 @@ bool Connections::CloseIdle(const absl::flat_hash_set<std::string>& busy) {
   Sweep();
   for (const std::string& peer : busy) {
     // Its call may last until just before the next check.
-    if (Connection* connection = Find(peer)) connection->idle_checks = -1;
+    for (Connection* connection : Find(peer)) connection->idle_checks = -1;
   }
   for (auto next = by_socket_.begin(); next != by_socket_.end();) {
     Connection& connection = (next++)->second;
@@ -146,8 +150,9 @@ bool Connections::CloseIdle(const absl::flat_hash_set<std::string>& busy) {
 
 size_t Connections::BytesRead(const std::string& peer) {
   const std::lock_guard lock(mutex_);
-  const Connection* connection = Find(peer);
-  return connection != nullptr ? BytesReadFrom(connection->Open()) : 0;
+  size_t bytes = 0;
+  for (const Connection* connection : Find(peer)) bytes += BytesReadFrom(connection->Open());
+  return bytes;
 }
 
 bool Connections::HasRoomFor(const std::string& owner) const {
@@ -159,11 +164,11 @@ absl::Status Connections::NoRoom() const {
       share_.Refusal(fmt::format("{} connections (--max-connections)", most_)));
 }
 
-Connections::Connection* Connections::Find(const std::string& peer) {
+Connections::Twins Connections::Find(const std::string& peer) {
   // The usual kind needs no copy.
   const auto found = peer.starts_with("ipv4:") ? by_peer_.find(absl::string_view(peer).substr(5))
                                                : by_peer_.find(PeerOf(peer));
-  return found != by_peer_.end() ? found->second : nullptr;
+  return found != by_peer_.end() ? found->second : Twins();
 }
 
 void Connections::SetOwner(Connection& connection, const std::string& owner) {
@@ -185,10 +190,9 @@ void Connections::Forget(int socket) {
   Connection& connection = found->second;
   if (connection.owner.empty()) SetOwner(connection, "nobody");
   owned_.Remove(connection.owner);
-  // A later connection may have the same peer.
-  if (const auto named = by_peer_.find(connection.peer);
-      named != by_peer_.end() && named->second == &connection) {
-    by_peer_.erase(named);
+  if (const auto named = by_peer_.find(connection.peer); named != by_peer_.end()) {
+    named->second.erase(std::ranges::find(named->second, &connection));
+    if (named->second.empty()) by_peer_.erase(named);
   }
   by_socket_.erase(found);
 }

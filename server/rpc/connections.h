@@ -11,6 +11,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
 #include "luad/limits.h"
 #include "server/file.h"
@@ -63,7 +64,10 @@ class Connections {
 
   [[nodiscard]] bool HasRoomFor(const std::string& owner) const;
   [[nodiscard]] absl::Status NoRoom() const;
-  Connection* Find(const std::string& peer);
+  // One address and port can have a connection to each of ours.
+  using Twins = absl::InlinedVector<Connection*, 1>;
+
+  Twins Find(const std::string& peer);
   void SetOwner(Connection& connection, const std::string& owner);
   void Drop(const Connection& connection);
   void Forget(int socket);
@@ -75,7 +79,7 @@ class Connections {
 
   std::mutex mutex_;
   std::map<int, Connection> by_socket_;
-  absl::flat_hash_map<std::string, Connection*> by_peer_;
+  absl::flat_hash_map<std::string, Twins> by_peer_;
   std::map<uint64_t, Connection*> strangers_;  // By number, so the oldest is first.
   size_t stranger_bytes_ = 0;
   Tally owned_;

@@ -15,6 +15,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_replace.h"
 #include "common/utf8.h"
 #include "luad/script.h"
 #include "server/access/gate.h"
@@ -73,8 +74,10 @@ class GrpcCall : public Call, private Uploads::Upload {
   void CutOff(Abort why, const absl::Status& status) {
     if (why == Abort::kEvicted && !aside_ && handler_ && handler_->OutlivesToken()) return;
     if (!std::exchange(cancelled_, true)) {
+      // gRPC sends this text as it is, and clients decode it.
+      const std::string text = absl::StrReplaceAll(status.message(), {{"%", "%25"}});
       grpc_call_cancel_with_status(context_.c_call(), static_cast<grpc_status_code>(status.code()),
-                                   std::string(status.message()).c_str(), nullptr);
+                                   text.c_str(), nullptr);
     }
     client_gone_ = true;
     if (aside_) {
@@ -110,8 +113,9 @@ class GrpcCall : public Call, private Uploads::Upload {
   }
 
   void Charge(size_t bytes) final {
-    if (!lease_->Charge(bytes, Load::Use::kReply)) Abandon(owner_.NoRoom());
+    if (!lease_->Charge(bytes, Load::Use::kReply)) Abandon(lease_->NoRoom());
   }
+  absl::Status Reserve(size_t bytes) final { return Reserve(bytes, Load::Use::kReply); }
   void Refund(size_t bytes) final { lease_->Refund(bytes); }
   [[nodiscard]] std::shared_ptr<void> KeepCounted() const final { return lease_; }
 
@@ -266,10 +270,10 @@ class GrpcCall : public Call, private Uploads::Upload {
     });
   }
 
-  absl::Status Reserve(size_t bytes) {
-    if (lease_->Charge(bytes, Load::Use::kReply)) return absl::OkStatus();
+  absl::Status Reserve(size_t bytes, Load::Use use) {
+    if (lease_->Charge(bytes, use)) return absl::OkStatus();
     Refund(bytes);
-    return owner_.NoRoom();
+    return lease_->NoRoom();
   }
 
   void OnArrival(bool ok) {
@@ -298,7 +302,7 @@ class GrpcCall : public Call, private Uploads::Upload {
     request_bytes_ += bytes;
     if (lease_->Charge(bytes, Load::Use::kRequest)) return;
     Refund(std::exchange(request_bytes_, 0));  // At once, so that the next in line fits.
-    CutOff(Abort::kOverload, owner_.NoRoom());
+    CutOff(Abort::kOverload, lease_->NoRoom());
   }
 
   void OnRead(bool ok) {
@@ -312,11 +316,10 @@ class GrpcCall : public Call, private Uploads::Upload {
                absl::ResourceExhaustedError(
                    fmt::format("the request has {} bytes, past the limit of {} (--max-message)",
                                size, FormatBytes(owner_.message_bytes()))));
-      } else if (lease_->Charge(size, Load::Use::kRequest)) {
+      } else if (const absl::Status room = Reserve(size, Load::Use::kRequest); room.ok()) {
         return Accept(size);
       } else {
-        Refund(size);
-        CutOff(Abort::kOverload, owner_.NoRoom());
+        CutOff(Abort::kOverload, room);
       }
     }
     request_.Clear();
@@ -345,8 +348,18 @@ class GrpcCall : public Call, private Uploads::Upload {
       return Finish(absl::InternalError("the request cannot be read"));
     }
     request_.Clear();
-    const absl::Status status =
-        handler_->OnRequestBytes({reinterpret_cast<const char*>(slice.begin()), slice.size()});
+    const std::string_view bytes(reinterpret_cast<const char*>(slice.begin()), slice.size());
+    // A stream's handler may keep the parsed message up to the next. Others do only for a moment.
+    const bool kept = method_.reads_stream();
+    const size_t growth =
+        kept || bytes.size() > kSmallRpcBytes ? method_.parsed_size.Of(bytes) - bytes.size() : 0;
+    absl::Status status = Reserve(growth, Load::Use::kRequest);
+    if (!status.ok() && kept) return Abandon(status);
+    if (status.ok()) {
+      if (kept) request_bytes_ += growth;
+      status = handler_->OnRequestBytes(bytes);
+      if (!kept) Refund(growth);
+    }
     if (!status.ok()) Finish(status);
   }
 

@@ -10,6 +10,7 @@
 
 #include "server/rpc/grpc_tag.h"
 #include "server/rpc/handler.h"
+#include "server/rpc/parsed_size.h"
 
 namespace luad::server {
 
@@ -20,6 +21,7 @@ struct Method {
   std::string path;  // "/luad.v1.Luad/Eval". gRPC keeps a pointer to it.
   Service& service;
   int index;
+  ParsedSize parsed_size{*route.method->input_type()};
 
   [[nodiscard]] bool writes_stream() const { return route.method->server_streaming(); }
   [[nodiscard]] bool reads_stream() const { return route.method->client_streaming(); }

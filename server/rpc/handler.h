@@ -65,6 +65,8 @@ class Call {
   // Counts memory that the handler holds for the client, up to the end of the call. Requests and
   // what was written are counted already. Past the limit, the call is cut off with an abort.
   virtual void Charge(size_t bytes) = 0;
+  // The same for what the handler has yet to take: past the limit, it is an error and not counted.
+  virtual absl::Status Reserve(size_t bytes) = 0;
   virtual void Refund(size_t bytes) = 0;
   // Keeps the call counted, with its bytes, for work that a client could leave behind by
   // cancelling.

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "server/limits.h"
 
 namespace luad::server {
@@ -9,6 +11,12 @@ namespace {
 
 // Up to this many accounts are kept while empty, which spares a lone client's calls an allocation.
 constexpr size_t kKeptAccounts = 64;
+
+// The part of the last `bytes` of a call's `total` that counts. What is never refused must not, or
+// a namespace could take more than its share of what the others see.
+size_t Counted(size_t bytes, size_t total) {
+  return std::min(bytes, std::max(total, kSmallRpcBytes) - kSmallRpcBytes);
+}
 
 }  // namespace
 
@@ -22,18 +30,20 @@ Load::Lease::~Lease() {
 }
 
 bool Load::Lease::Charge(size_t bytes, Use use) {
-  const size_t all = load_.bytes_ += bytes;
-  const size_t own = account_.second.bytes += bytes;
-  if ((bytes_ += bytes) <= kSmallRpcBytes) return true;
+  const size_t counted = Counted(bytes, bytes_ += bytes);
+  if (counted == 0) return true;
+  const size_t all = load_.bytes_ += counted;
+  const size_t own = account_.second.bytes += counted;
   // Other threads may have changed one sum and not yet the other.
   const size_t room = load_.share_.Of(load_.most_bytes_, all > own ? all - own : 0);
   return own <= (use == Use::kRequest ? room / 4 * 3 : room);
 }
 
 void Load::Lease::Refund(size_t bytes) {
-  bytes_ -= bytes;
-  account_.second.bytes -= bytes;
-  load_.bytes_ -= bytes;
+  const size_t counted = Counted(bytes, bytes_.fetch_sub(bytes));
+  if (counted == 0) return;
+  account_.second.bytes -= counted;
+  load_.bytes_ -= counted;
 }
 
 absl::StatusOr<std::shared_ptr<Load::Lease>> Load::Open(const std::string& name_space) {
@@ -48,11 +58,6 @@ absl::StatusOr<std::shared_ptr<Load::Lease>> Load::Open(const std::string& name_
   ++calls_;
   ++account->second.calls;
   return std::make_shared<Lease>(*this, *account);
-}
-
-absl::Status Load::NoRoom() const {
-  return absl::ResourceExhaustedError(share_.Refusal(
-      fmt::format("{} in requests and unsent replies (--rpc-memory)", FormatBytes(most_bytes_))));
 }
 
 }  // namespace luad::server

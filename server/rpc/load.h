@@ -38,6 +38,8 @@ class Load {
     // Always counts the bytes. False if the call should end for them, which a small one never must.
     [[nodiscard]] bool Charge(size_t bytes, Use use);
     void Refund(size_t bytes);
+    // What a call is told when Charge has said no.
+    [[nodiscard]] const absl::Status& NoRoom() const { return load_.no_room_; }
 
    private:
     Load& load_;
@@ -45,19 +47,20 @@ class Load {
     std::atomic<size_t> bytes_ = 0;
   };
 
-  Load(size_t most_calls, size_t most_bytes, NamespaceShare share)
-      : most_calls_(most_calls), most_bytes_(most_bytes), share_(share) {}
+  Load(size_t most_calls, size_t most_bytes, NamespaceShare share, const std::string& no_room)
+      : most_calls_(most_calls),
+        most_bytes_(most_bytes),
+        share_(share),
+        no_room_(absl::ResourceExhaustedError(no_room)) {}
 
   // RESOURCE_EXHAUSTED if the namespace has no place left.
   absl::StatusOr<std::shared_ptr<Lease>> Open(const std::string& name_space);
-
-  // What a call is told when Charge has said no.
-  [[nodiscard]] absl::Status NoRoom() const;
 
  private:
   const size_t most_calls_;
   const size_t most_bytes_;
   const NamespaceShare share_;
+  const absl::Status no_room_;
   std::atomic<size_t> bytes_ = 0;
 
   std::mutex mutex_;

@@ -1,6 +1,5 @@
 #include "server/rpc/server.h"
 
-#include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/resource_quota.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
@@ -52,9 +51,8 @@ void Limit(grpc::ServerBuilder& builder, const LoadLimits& limits) {
                              static_cast<int>(limits.rpcs + 2 * kStrangerRpcs));
   // The last resort for what gRPC has read and we cannot count. Near it, gRPC narrows the clients'
   // windows. Past it, gRPC cancels calls at random, so our own limit is much lower.
-  builder.SetResourceQuota(grpc::ResourceQuota()
-                               .Resize(4 * std::max(limits.rpc_bytes, LoadLimits().rpc_bytes))
-                               .SetMaxThreads(kReflectionThreads));
+  builder.SetResourceQuota(
+      grpc::ResourceQuota().Resize(4 * std::max(limits.rpc_bytes, LoadLimits().rpc_bytes)));
   // gRPC would inflate a message on the network thread, to any size, before it checks the limit.
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
@@ -69,8 +67,6 @@ void Tune(grpc::ServerBuilder& builder) {
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
                              Milliseconds(5s));
-  // Reflection's thread has no reason to wake while nobody calls it.
-  builder.SetSyncServerOption(grpc::ServerBuilder::CQ_TIMEOUT_MSEC, Milliseconds(24h));
 }
 
 // New connections get what the files hold then, so a certificate is renewed without a restart.
@@ -92,7 +88,10 @@ class GrpcServer final : public RpcServer, private CallOwner, private Tag {
   explicit GrpcServer(RpcOptions options)
       : options_(std::move(options)),
         connections_(options_.load.connections, options_.load.namespace_share),
-        load_(options_.load.rpcs, options_.load.rpc_bytes, options_.load.namespace_share) {}
+        load_(options_.load.rpcs, options_.load.rpc_bytes, options_.load.namespace_share,
+              options_.load.namespace_share.Refusal(
+                  FormatBytes(options_.load.rpc_bytes) +
+                  " in requests and unsent replies (--rpc-memory)")) {}
 
   absl::Status Bind() {
     auto listener = Listener::Open(options_.addresses, connections_);
@@ -101,7 +100,6 @@ class GrpcServer final : public RpcServer, private CallOwner, private Tag {
 
     // Some builds of Abseil track every lock, which is slow and aborts on a false alarm.
     absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
-    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
 
     grpc::ServerBuilder builder;
     Limit(builder, options_.load);
@@ -219,8 +217,6 @@ class GrpcServer final : public RpcServer, private CallOwner, private Tag {
     strangers_.push_back(&call);
     return Admission{{}, *std::move(lease)};
   }
-
-  [[nodiscard]] absl::Status NoRoom() const override { return load_.NoRoom(); }
 
   Uploads::Place AddUpload(Uploads::Upload& call) override {
     if (uploads_.empty()) next_tick_ = TimeAfter(kUploadTick);
@@ -352,7 +348,11 @@ class GrpcServer final : public RpcServer, private CallOwner, private Tag {
   Connections connections_;
   Load load_;
   // Twice their limit leaves room for those that have given way and are not gone yet.
-  Load strangers_load_{2 * kStrangerRpcs, kMiB, {.percent = 100}};
+  Load strangers_load_{2 * kStrangerRpcs,
+                       kStrangerRpcBytes,
+                       {.percent = 100},
+                       fmt::format("the limit of {} in RPCs without a token is reached",
+                                   FormatBytes(kStrangerRpcBytes))};
   std::map<const google::protobuf::ServiceDescriptor*, Service> services_;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::unique_ptr<grpc::Server> server_;

@@ -33,7 +33,7 @@ struct RpcOptions {
   std::function<void()> tidy = [] {};
 };
 
-// Serves routes, and reflection, over gRPC. It owns the network thread.
+// Serves routes over gRPC. It owns the network thread.
 class RpcServer {
  public:
   // Takes the addresses. Calls wait until Start, which must follow.

@@ -5,8 +5,8 @@ luad_test(luad_e2e_test
           daemon_test.cc departure_test.cc directory_test.cc durability_test.cc eval_test.cc
           grpcurl_test.cc job_test.cc namespace_test.cc overload_test.cc repl_test.cc rpc_call.cc
           run_test.cc server_parts_test.cc service_test.cc tls_test.cc token_test.cc
-  LIBRARIES luad_test_support luad_server_parts luad_health_proto gRPC::grpc++ absl::synchronization
-            OpenSSL::SSL)
+  LIBRARIES luad_test_support luad_server_parts luad_standard_proto gRPC::grpc++
+            absl::synchronization OpenSSL::SSL)
 add_dependencies(luad_e2e_test luad luactl)
 if(NOT LUAD_SANITIZE)
   target_compile_definitions(luad_e2e_test PRIVATE LUAD_USES_MIMALLOC)

@@ -11,6 +11,7 @@
 #include "grpc/health/v1/health.pb.h"
 #include "luad/limits.h"
 #include "server/file.h"
+#include "server/rpc/connections.h"
 #include "tests/e2e/api.h"
 #include "tests/support/footprint.h"
 
@@ -134,6 +135,39 @@ TEST(Connections, AnIdleOneIsClosedAndOneWithACallIsNot) {
   send(idle.get(), kHello, sizeof kHello - 1, MSG_NOSIGNAL);
   EXPECT_TRUE(Eventually([&] { return IsClosed(idle); }));
   EXPECT_EQ(Ask(*repl, "6 * 7"), 42);
+}
+
+TEST(Connections, TwoFromOneAddressAndPortAreBothKeptByACall) {
+  const auto bound = [](sockaddr_in& address) {
+    File made(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    const int on = 1;
+    socklen_t size = sizeof address;
+    setsockopt(made.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+    EXPECT_EQ(bind(made.get(), reinterpret_cast<sockaddr*>(&address), size), 0);
+    getsockname(made.get(), reinterpret_cast<sockaddr*>(&address), &size);
+    return made;
+  };
+  sockaddr_in source = {};
+  source.sin_family = AF_INET;
+  source.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+  server::Connections connections(10, {});
+  std::list<File> clients;
+  std::list<File> accepted;
+  for (int i = 0; i < 2; ++i) {
+    sockaddr_in target = source;
+    target.sin_port = 0;
+    const File door = bound(target);
+    ASSERT_EQ(listen(door.get(), 1), 0);
+    const int client = clients.emplace_back(bound(source)).get();
+    ASSERT_EQ(connect(client, reinterpret_cast<sockaddr*>(&target), sizeof target), 0);
+    ASSERT_TRUE(connections.Add(accepted.emplace_back(accept(door.get(), nullptr, nullptr)).get()));
+  }
+  const std::string peer = "ipv4:127.0.0.1:" + std::to_string(ntohs(source.sin_port));
+  for (int i = 0; i < 10; ++i) connections.CloseIdle({peer});
+  for (const File& client : clients) EXPECT_FALSE(IsClosed(client));
+  while (connections.CloseIdle({})) {
+  }
+  for (const File& client : clients) EXPECT_TRUE(Eventually([&] { return IsClosed(client); }));
 }
 
 TEST(Connections, OneThatSendsMuchAndNoTokenIsClosed) {

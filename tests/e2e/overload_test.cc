@@ -7,6 +7,7 @@
 #include <list>
 
 #include "grpc/health/v1/health.pb.h"
+#include "grpc/reflection/v1/reflection.pb.h"
 #include "luad/limits.h"
 #include "tests/e2e/api.h"
 #include "tests/support/footprint.h"
@@ -75,6 +76,61 @@ TEST(Overload, WaitingSendsAreBoundedAndCanBeDrained) {
   EXPECT_EQ(api.Eval("return #channel.open('c')").results(0).number_value(), queued);
   EXPECT_EQ(Must(api.Receive(R"({"channel": "c"})")).value().string_value().size(), kMiB);
   EXPECT_TRUE(Eventually([&] { return api.Send(TextFor("c", 5 * kMiB)).ok(); }));
+}
+
+TEST(Overload, SmallCallsLeaveOthersTheirRoom) {
+  Api api({.flags = {"--rpc-memory", "1MiB"}});
+  api.OnOneConnection();
+  ASSERT_FALSE(api.Eval("for i = 1, 1024 do channel.open('c'):send(i) end").has_error());
+  std::deque<RpcCall> sends;
+  for (int i = 0; i < 100; ++i) sends.push_back(api.Start("Send", TextFor("c", 15 * kKiB)));
+  EXPECT_EQ(api.Eval("return #channel.open('c')").results(0).number_value(), 1024);
+  EXPECT_EQ(api.AsOwner("other").Send(TextFor("c", 256 * kKiB)), absl::OkStatus());
+}
+
+TEST(Overload, ARequestCountsAsWhatItTakesOnceParsed) {
+  const Api api({.flags = {"--rpc-memory", "8MiB"}});
+  v1::ScriptRequest script;
+  v1::CallStreamRequest batch;
+  v1::SendRequest send;
+  for (int i = 0; i < 200'000; ++i) {
+    script.add_modules();
+    batch.add_calls();
+    send.add_packed_values("\x01");
+  }
+  send.set_channel("c");
+  EXPECT_TRUE(Fails(api.TryEval(script), Code::kResourceExhausted, kNoRoom));
+  EXPECT_TRUE(Fails(api.Start("CallStream", batch).Finish(), Code::kResourceExhausted, kNoRoom));
+  EXPECT_TRUE(Fails(api.Send(send), Code::kResourceExhausted, kNoRoom));
+  EXPECT_EQ(api.Eval("return #channel.open('c')").results(0).number_value(), 0);
+}
+
+TEST(Overload, OpenReflectionStreamsKeepNobodyOut) {
+  using grpc::reflection::v1::ServerReflectionResponse;
+  const Api api;
+  const CallOptions options = {.connection = std::make_shared<SharedConnection>()};
+  grpc::reflection::v1::ServerReflectionRequest request;
+  std::deque<RpcCall> streams;
+  for (int i = 0; i < 200; ++i) {
+    RpcCall& stream =
+        streams.emplace_back(api.address(),
+                             std::string("grpc.reflection.") + (i % 2 == 0 ? "v1" : "v1alpha") +
+                                 ".ServerReflection/ServerReflectionInfo",
+                             options);
+    request.set_file_containing_symbol("luad.v1.Luad.Eval");
+    stream.Write(request.SerializeAsString());
+    ASSERT_GT(Next<ServerReflectionResponse>(stream)
+                  .file_descriptor_response()
+                  .file_descriptor_proto_size(),
+              1);
+    request.set_file_containing_symbol("missing");
+    stream.Write(request.SerializeAsString());
+    ASSERT_EQ(Next<ServerReflectionResponse>(stream).error_response().error_code(),
+              static_cast<int>(Code::kNotFound));
+  }
+  EXPECT_EQ(api.Open("Missing").Finish().code(), Code::kUnimplemented);
+  streams.back().EndWrites();
+  EXPECT_EQ(streams.back().Finish(), absl::OkStatus());
 }
 
 TEST(Overload, UnreadRepliesAreBounded) {
@@ -263,6 +319,25 @@ TEST(Overload, TheRecordOfTokensHasNoAllowanceInTheLog) {
 }
 
 #ifdef LUAD_USES_MIMALLOC
+TEST(Overload, IdleStreamsHoldNothingOfTheirMessages) {
+  Api api;
+  api.OnOneConnection();
+  api.Deploy("s", "return {echo = function(...) return ... end}");
+  const auto resident = [&] { return Footprint::Of(api.process().pid()).resident_bytes; };
+  const size_t before = resident();
+  v1::CallStreamRequest batch;
+  (*batch.add_calls() = CallOf("s", "echo"))
+      .add_args()
+      ->set_string_value(std::string(900 * kKiB, 'x'));
+  std::deque<RpcCall> streams;
+  for (int i = 0; i < 100; ++i) {
+    streams.emplace_back(api.Open("CallStream")).Write(batch.SerializeAsString());
+    ASSERT_EQ(Next<v1::CallStreamResponse>(streams.back()).answers_size(), 1);
+  }
+  EXPECT_TRUE(Eventually([&] { return resident() < before + 32 * kMiB; }))
+      << before << " bytes at first, and now " << resident();
+}
+
 TEST(Overload, MemoryReturnsToTheSystem) {
   Api api;
   const auto resident = [&] { return Footprint::Of(api.process().pid()).resident_bytes; };

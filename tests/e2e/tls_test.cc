@@ -187,6 +187,7 @@ TEST(Tls, AFileThatCannotWorkStopsTheStart) {
   expect(cert, key, key, "--tls-client-ca " + key + " holds no certificate");
   expect(cert, cert, ca, "holds no private key");
   expect(cert, file(tls.server.KeyPem("password")), ca, "is encrypted");
+  expect(cert, file(Certificate("secp256k1").KeyPem()), ca, "is of a kind that TLS cannot use");
   expect(cert, tls.client_key, ca, "does not match the first certificate");
   expect(file(tls.authority.Pem() + pem), key, ca, "does not match the first certificate");
   expect(file(expired.Pem() + expired.KeyPem()), bad, ca, "--tls-cert " + bad + " expired at 20");

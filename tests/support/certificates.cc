@@ -23,9 +23,12 @@ std::string Written(Write write) {
 
 Certificate::Certificate() : Certificate(nullptr, "", std::chrono::hours(1)) {}
 
+Certificate::Certificate(const char* curve)
+    : Certificate(nullptr, "", std::chrono::hours(1), curve) {}
+
 Certificate::Certificate(const Certificate* authority, const std::string& names,
-                         std::chrono::seconds lifetime)
-    : key_(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"), EVP_PKEY_free),
+                         std::chrono::seconds lifetime, const char* curve)
+    : key_(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", curve), EVP_PKEY_free),
       x509_(X509_new(), X509_free) {
   constexpr long kDaySeconds = 86'400;
   const Certificate& issuer = authority != nullptr ? *authority : *this;

@@ -18,6 +18,7 @@ class Certificate {
  public:
   // A new authority, which signs itself.
   Certificate();
+  explicit Certificate(const char* curve);
 
   // One that this authority signs for `names`, such as "IP:127.0.0.1,DNS:localhost". With a
   // negative lifetime it has expired.
@@ -34,8 +35,8 @@ class Certificate {
   [[nodiscard]] x509_st* x509() const { return x509_.get(); }
 
  private:
-  Certificate(const Certificate* authority, const std::string& names,
-              std::chrono::seconds lifetime);
+  Certificate(const Certificate* authority, const std::string& names, std::chrono::seconds lifetime,
+              const char* curve = "P-256");
 
   std::shared_ptr<evp_pkey_st> key_;
   std::shared_ptr<x509_st> x509_;
