@@ -55,8 +55,12 @@ absl::Status CheckService(const ServiceSpec& spec, const RuntimeLimits& limits) 
 absl::Status Prepare(ScriptSpec& spec, const RuntimeLimits& limits) {
   if (const size_t bytes = SourceBytes(spec); bytes > limits.source_bytes) {
     return absl::ResourceExhaustedError(
-        fmt::format("the source with its modules has {} bytes, past the limit of {}", bytes,
-                    FormatBytes(limits.source_bytes)));
+        fmt::format("the source with its modules has {} bytes, past the limit of {} (--max-source)",
+                    bytes, FormatBytes(limits.source_bytes)));
+  }
+  if (spec.modules.size() > kMostModules) {
+    return absl::ResourceExhaustedError(fmt::format(
+        "the script has {} modules, past the limit of {}", spec.modules.size(), kMostModules));
   }
   absl::Status status = CheckName("the script's name", spec.name);
   std::ranges::sort(spec.modules, {}, &ModuleSource::name);

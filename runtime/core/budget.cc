@@ -23,7 +23,7 @@ void Budget::Charge(size_t bytes) {
 
 void Budget::Refund(size_t bytes) {
   const size_t before = used_.fetch_sub(bytes, kRelaxed);
-  if (before - bytes < judged_.load(kRelaxed)) judged_.store(before - bytes, kRelaxed);
+  if (before - bytes < judged_.load(kRelaxed)) SetJudged(before - bytes);
   if (!whole_) return;
   if (before == bytes && bytes > 0) whole_->parts_.fetch_sub(1, kRelaxed);
   whole_->Refund(bytes);
@@ -34,25 +34,33 @@ bool Budget::FitsShare(size_t bytes, NamespaceShare share) const {
   return own + bytes <= share.Of(whole_->limit_, std::max(whole_->used(), own) - own);
 }
 
-template <typename IsFull>
-const Budget* Budget::BlamedBy(IsFull is_full, size_t more) const {
+void Budget::SetJudged(size_t bytes) {
+  const auto change = static_cast<ptrdiff_t>(bytes - judged_.exchange(bytes, kRelaxed));
+  for (Budget* budget = this; budget != nullptr; budget = budget->whole_.get()) {
+    budget->known_live_.fetch_add(change, kRelaxed);
+  }
+}
+
+template <typename IsFull, typename Size>
+const Budget* Budget::BlamedBy(IsFull is_full, Size size) const {
   for (const Budget* whole = whole_.get(); whole != nullptr; whole = whole->whole_.get()) {
-    if (is_full(*whole) && PassedShareOf(*whole, more)) return whole;
+    if (is_full(*whole) && PassedShareOf(*whole, size)) return whole;
   }
   return nullptr;
 }
 
-std::optional<size_t> Budget::PassedShareOf(const Budget& whole, size_t more) const {
+template <typename Size>
+std::optional<size_t> Budget::PassedShareOf(const Budget& whole, Size size) const {
   const std::optional<size_t> outer =
-      whole_.get() == &whole ? whole.limit_ : whole_->PassedShareOf(whole, more);
+      whole_.get() == &whole ? whole.limit_ : whole_->PassedShareOf(whole, size);
   if (!outer) return std::nullopt;
   const size_t share = *outer / whole_->parts();
-  return used() + more > share ? std::optional(share) : std::nullopt;
+  return std::invoke(size, *this) > share ? std::optional(share) : std::nullopt;
 }
 
 bool Budget::WantsCollection() const {
   const auto is_full = [](const Budget& whole) { return !whole.alarm_ && whole.OverThreshold(); };
-  return OverThreshold() || BlamedBy(is_full) != nullptr || AddsToAlarm();
+  return OverThreshold() || BlamedBy(is_full, &Budget::used) != nullptr || AddsToAlarm();
 }
 
 // Whoever hears the alarm takes a while, in which garbage alone could reach the hard limit.
@@ -67,12 +75,13 @@ bool Budget::AddsToAlarm() const {
 }
 
 const Budget* Budget::JudgeLiveData() {
-  judged_.store(used(), kRelaxed);
+  SetJudged(used());
   if (used() > limit_) return this;
   for (Budget* budget = this; budget != nullptr && !budget->alarm_; budget = budget->whole_.get()) {
     if (budget->used() <= budget->limit_) budget->NoteLiveData(budget->used());
   }
-  return BlamedBy([](const Budget& whole) { return !whole.alarm_ && whole.used() > whole.limit_; });
+  return BlamedBy([](const Budget& whole) { return !whole.alarm_ && whole.used() > whole.limit_; },
+                  &Budget::used);
 }
 
 const Budget* Budget::Refuses(size_t bytes) const {
@@ -82,7 +91,11 @@ const Budget* Budget::Refuses(size_t bytes) const {
   const auto is_full = [bytes](const Budget& whole) {
     return whole.used() + bytes > whole.limit_ + whole.limit_ / 4;
   };
-  return BlamedBy(is_full, bytes);
+  // A share has the same room for garbage as a limit.
+  return BlamedBy(is_full, [bytes](const Budget& part) {
+    const size_t live = std::max<ptrdiff_t>(part.known_live_.load(kRelaxed), 0);
+    return std::max(live + bytes, (part.used() + bytes) / 9 * 4);
+  });
 }
 
 bool Budget::OverThreshold() const { return used() > threshold_.load(kRelaxed); }

@@ -56,12 +56,13 @@ class Budget {
   [[nodiscard]] const Budget* Refuses(size_t bytes) const;
 
  private:
-  // The nearest whole that `is_full`, and of which this would hold more than its share with `more`.
-  template <typename IsFull>
-  const Budget* BlamedBy(IsFull is_full, size_t more = 0) const;
-  // Its equal share of `whole`, if with `more` it would pass that, and so would each budget
-  // between.
-  [[nodiscard]] std::optional<size_t> PassedShareOf(const Budget& whole, size_t more) const;
+  // The nearest whole that `is_full`, and of which this has more than its share, by `size`.
+  template <typename IsFull, typename Size>
+  const Budget* BlamedBy(IsFull is_full, Size size) const;
+  // Its equal share of `whole`, if it passes that, and so does each budget between.
+  template <typename Size>
+  [[nodiscard]] std::optional<size_t> PassedShareOf(const Budget& whole, Size size) const;
+  void SetJudged(size_t bytes);
   [[nodiscard]] bool AddsToAlarm() const;
   [[nodiscard]] bool OverThreshold() const;
   [[nodiscard]] size_t parts() const {
@@ -73,6 +74,8 @@ class Budget {
   std::atomic<size_t> used_ = 0;
   std::atomic<size_t> peak_ = 0;
   std::atomic<size_t> judged_ = 0;  // The least that it has held since the last collection.
+  // The sum of that over this and its parts. It can be below zero for a moment.
+  std::atomic<ptrdiff_t> known_live_ = 0;
   std::atomic<size_t> threshold_;
   std::atomic<int> parts_ = 0;  // Those that hold anything. It can be below zero for a moment.
   std::function<void()> alarm_;

@@ -7,6 +7,7 @@
 #include <sys/random.h>
 #include <time.h>
 
+#include "lprefix.h"
 #include "lua.h"
 
 #include "ldebug.h"
@@ -27,12 +28,14 @@ __attribute__((constructor)) static void choose_hash_key(void) {
 
 static void one_shot_hook(lua_State* L, lua_Debug* event) {
   (void)event;
+  if (!luad_cleardead(L) && luad_control(L)->patience-- > 0) return;
   L->hookmask = 0;
   luad_poll(L);
 }
 
 static void trap_hook(lua_State* L, lua_Debug* event) {
   luad_control(L)->pending = luad_control(L)->trapped = 1;
+  luad_control(L)->patience = 0;
   one_shot_hook(L, event);
 }
 
@@ -49,7 +52,14 @@ __attribute__((no_sanitize("thread"))) static void set_hook(lua_State* L, lua_Ho
 
 __attribute__((no_sanitize("thread"))) void luad_interrupt(struct luad_Control* control) {
   control->pending = 1;
+  control->patience = 0;
   set_hook(control->running, one_shot_hook, 1);
+}
+
+__attribute__((no_sanitize("thread"))) void luad_tick(struct luad_Control* control) {
+  const int patience = control->pending ? 0 : 32;
+  luad_interrupt(control);
+  control->patience = patience;
 }
 
 void luad_trap(lua_State* L, int instructions) { set_hook(L, trap_hook, instructions); }

@@ -20,6 +20,8 @@ struct luad_Parse {
 struct luad_Control {
   /* Asks for a call of `poll`, which clears it. */
   volatile sig_atomic_t pending;
+  /* The instructions by which that call may yet be put off. */
+  volatile sig_atomic_t patience;
   /* The coroutine that is executing. */
   struct lua_State* volatile running;
   /* Called where Lua's state is consistent. It may switch C stacks, collect garbage and raise. */
@@ -80,6 +82,9 @@ extern unsigned long long luad_hashkey;
 /* Has `poll` called at the next instruction or luad_poll. Safe in a signal handler, on the OS
  * thread that runs the VM. */
 void luad_interrupt(struct luad_Control* control);
+
+/* The same, but it may wait a few instructions for one where dead registers can be cleared. */
+void luad_tick(struct luad_Control* control);
 
 /* Has `poll` called after `instructions` more of L, which is executing, but not by luad_poll. An
  * interruption undoes it. */

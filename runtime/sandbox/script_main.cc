@@ -52,7 +52,7 @@ int RunMainChunk(lua_State* L, lua_KFunction then) {
   Instance& instance = Instance::Current(L);
   const ScriptSpec& spec = instance.script().spec();
   PushNewEnvironment(L);
-  instance.Charge(SourceBytes(spec) + spec.packed_args.size());
+  instance.Charge(Footprint(spec));
   if (!LoadFile(L, spec.source, spec.name.c_str())) return FailWith(L, ErrorKind::kSyntax);
   if (spec.compile_only) {
     for (const ModuleSource& module : spec.modules) {

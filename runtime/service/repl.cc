@@ -85,7 +85,7 @@ class LineDesk final : public Desk {
   static int Main(lua_State* L) {
     Instance& instance = Instance::Current(L);
     PushNewEnvironment(L);
-    instance.Charge(SourceBytes(instance.script().spec()));
+    instance.Charge(Footprint(instance.script().spec()));
     lua_newtable(L);
     lua_setfield(L, 1, "arg");
     PushRewriter(L, 1);
@@ -159,9 +159,9 @@ class LineRunner final : public Repl {
     const RuntimeLimits& limits = script_->context().options.limits;
     if (line.size() > limits.source_bytes) {
       Answer refused = {.tag = {},
-                        .refusal = absl::ResourceExhaustedError(
-                            fmt::format("the line has {} bytes, past the limit of {}", line.size(),
-                                        FormatBytes(limits.source_bytes)))};
+                        .refusal = absl::ResourceExhaustedError(fmt::format(
+                            "the line has {} bytes, past the limit of {} (--max-source)",
+                            line.size(), FormatBytes(limits.source_bytes)))};
       return lines_->OnAnswers({&refused, 1});
     }
     // A caller that was cancelled stays so, and therefore each line has its own.

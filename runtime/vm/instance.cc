@@ -51,7 +51,7 @@ Instance::After Instance::RunSlice(lua_State* scheduler, Instant& now) {
   SetCollectorShare();
   StartGrace(now);
   if (next_to_stop_ != nullptr) StopMoreTasks();
-  if (collection_) PayCollection(scheduler);
+  if (collection_) WorkOnCollection(scheduler);
   if (debt_bytes_ > 0 && !aborting_) PayDebt(scheduler);
   vm_.heap().SetPayer(memory_, /*enforce=*/true);
   RunReadyTasks(scheduler);
@@ -131,6 +131,7 @@ void Instance::Enter(lua_State* scheduler) {
 void Instance::RunReadyTasks(lua_State* scheduler) {
   slice_over_ = false;
   while (!ready_.empty() && !slice_over_ && !held()) {
+    script_->NoteRunning();
     Task& next = ready_.front();
     if (next.is_host()) return ReturnToHost();
     if (next.parked_stack_ != nullptr) {

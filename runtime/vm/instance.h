@@ -323,6 +323,7 @@ class Instance final : public ListItem<>,
 
   [[nodiscard]] Instant slice_end() const { return slice_start_ + kSlice; }
   void OweCollection(Purpose purpose);
+  void WorkOnCollection(lua_State* scheduler);
   void PayCollection(lua_State* scheduler);
   bool StartNextSearch(lua_State* scheduler);
   void StartRecount(lua_State* scheduler);

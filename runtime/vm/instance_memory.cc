@@ -97,6 +97,15 @@ void Instance::DropCollection() {
   script_->CollectionDone(*this);
 }
 
+void Instance::WorkOnCollection(lua_State* scheduler) {
+  const bool is_free = script_->being_measured() && collection_->purpose == Purpose::kLimit;
+  PayCollection(scheduler);
+  if (!is_free) return;
+  const Duration before = cpu_;
+  TakeCpu(Now());
+  cpu_ = before;
+}
+
 void Instance::PayCollection(lua_State* scheduler) {
   Collection& collection = *collection_;
   do {

@@ -25,6 +25,11 @@ size_t SourceBytes(const ScriptSpec& spec) {
   return bytes;
 }
 
+size_t Footprint(const ScriptSpec& spec) {
+  return SourceBytes(spec) + spec.modules.capacity() * sizeof(ModuleSource) +
+         spec.packed_args.size();
+}
+
 std::string_view ErrorKindName(ErrorKind kind) {
   static constexpr std::array kNames = {"syntax",    "runtime",  "cpu",   "memory",     "timeout",
                                         "cancelled", "deadlock", "value", "interrupted"};
@@ -257,6 +262,10 @@ void RunningScript::AddWaits(uint64_t worker_number, std::vector<std::string> li
 
 void RunningScript::StartCollection() {
   const std::lock_guard lock(mutex_);
+  StartCollectionLocked();
+}
+
+void RunningScript::StartCollectionLocked() {
   if (collections_owed_ > 0) return;
   for (Member& member : members_) {
     member.owes_collection_ = true;
@@ -272,17 +281,22 @@ void RunningScript::CollectionDone(Instance& instance) {
 
 void RunningScript::CollectionDoneLocked(Member& member) {
   if (!std::exchange(member.owes_collection_, false) || --collections_owed_ > 0) return;
-  live_bytes_ = budget_->used() + (children_budget_ ? children_budget_->used() : 0);
+  live_bytes_ = HeldBytes();
+  being_measured_ = has_run_ = false;
   if (const Budget* passed = budget_->JudgeLiveData()) StopLocked(MemoryFailure(*passed));
   PostToAll(&Instance::LeaveCollection);
 }
 
+size_t RunningScript::HeldBytes() const {
+  return budget_->used() + (children_budget_ ? children_budget_->used() : 0);
+}
+
 void RunningScript::Measure() {
-  {
-    const std::lock_guard lock(mutex_);
-    live_bytes_.reset();
-  }
-  StartCollection();
+  const std::lock_guard lock(mutex_);
+  if (!ended_ && !has_run_ && live_bytes_ == HeldBytes()) return;
+  live_bytes_.reset();
+  if (collections_owed_ == 0) being_measured_ = !members_.empty();
+  StartCollectionLocked();
 }
 
 std::optional<size_t> RunningScript::live_bytes() {

@@ -27,6 +27,8 @@ class Instance;
 
 // The size of a script's source with its modules.
 size_t SourceBytes(const ScriptSpec& spec);
+// The memory that a spec takes.
+size_t Footprint(const ScriptSpec& spec);
 
 std::string NewScriptId(Context& context);
 
@@ -123,7 +125,13 @@ class RunningScript final : public Script {
   void StartCollection();
   void CollectionDone(Instance& instance);
   // Starts a collection, after which live_bytes tells what it and its children were left with.
+  // None is needed if nothing has changed since the last.
   void Measure();
+  void NoteRunning() {
+    if (!has_run_.load(std::memory_order_relaxed)) has_run_ = true;
+  }
+  // The collection under way is for Measure, which others may have caused. It costs no CPU time.
+  [[nodiscard]] bool being_measured() const { return being_measured_; }
   std::optional<size_t> live_bytes();
   [[nodiscard]] Failure MemoryFailure(const Budget& passed) const;
 
@@ -158,6 +166,8 @@ class RunningScript final : public Script {
 
  private:
   [[nodiscard]] Usage UsageSoFar() const;
+  [[nodiscard]] size_t HeldBytes() const;
+  void StartCollectionLocked();
   void StopLocked(Failure failure);
   void CollectionDoneLocked(Member& member);
   void PostToAll(void (Instance::*method)());
@@ -182,6 +192,7 @@ class RunningScript final : public Script {
   std::atomic<uint64_t> last_worker_number_ = 0;
   Allowance cpu_;
   std::atomic<size_t> activity_ = 0;
+  std::atomic<bool> has_run_ = false;  // Since the last collection.
 
   std::mutex observer_mutex_;
   std::shared_ptr<ScriptObserver> observer_;
@@ -199,6 +210,7 @@ class RunningScript final : public Script {
   std::atomic<bool> output_paused_ = false;
   std::atomic<uint64_t> resumes_ = 0;
   std::atomic<bool> failed_ = false;
+  std::atomic<bool> being_measured_ = false;
   Instant grace_end_ = kNever;
   size_t collections_owed_ = 0;
   std::optional<size_t> live_bytes_;

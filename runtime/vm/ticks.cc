@@ -61,7 +61,7 @@ class Ticker {
     if (info->si_code != SI_TIMER) return;
     Ticker& self = *static_cast<Ticker*>(info->si_value.sival_ptr);
     if (luad_Control* control = self.control_) {
-      luad_interrupt(control);
+      luad_tick(control);
     } else {
       self.SetPeriod(0);
     }

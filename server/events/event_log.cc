@@ -127,7 +127,9 @@ void EventLog::Flush() {
   due_ = Due::kNo;
   const bool progressed = std::exchange(progressed_, false);
   lock.unlock();
-  ResumeWriters();
+  // A script that is paused still counts as holding its last event.
+  const bool large = batch->bytes > 2 * kBacklogBytes;
+  if (!large) ResumeWriters();
   if (progressed) Revise();
 
   auto syncs = std::exchange(syncs_, {});
@@ -143,9 +145,10 @@ void EventLog::Flush() {
         tables::AppendEvents(db, owner_, batch->skipped, batch->events, kept_bytes_);
         return last ? last(db) : absl::OkStatus();
       },
-      [this, self = shared_from_this(), batch, syncs = std::move(syncs),
+      [this, self = shared_from_this(), batch, large, syncs = std::move(syncs),
        tried = tried_](const absl::Status& status) {
         status.ok() ? OnStored() : OnFailed(*batch, status);
+        if (large) ResumeWriters();
         if (tried && status.ok()) {
           last_ = nullptr;
           tried_ = nullptr;

@@ -22,6 +22,8 @@ Outcome Interrupted(std::string message) {
 // The most that a small ending has of an outcome, and of events.
 constexpr size_t kSmallPartBytes = kSmallEndingBytes / 2;
 
+constexpr const char* kEndingsText = " in results that wait for the disk";
+
 // The same end, with a note in the place of its results or of most of its error.
 Jobs::Record Shortened(const JobRecord& record, const std::string& cause) {
   const Outcome& outcome = *record.outcome;
@@ -77,11 +79,16 @@ class Jobs::Job final : public ScriptObserver, public std::enable_shared_from_th
     return info;
   }
 
+  [[nodiscard]] size_t EndingBytes(const JobRecord& ending) const {
+    return ResultBytes(*ending.outcome) + log->waiting_bytes();
+  }
+
   const std::shared_ptr<EventLog> log;
   JobRecord record;  // Without its outcome.
   bool restart;      // Whether the database has it down to start again.
   bool cancelled = false;
   bool ended = false;              // Its end is being stored.
+  size_t ending_bytes = 0;         // Its part of `ending_bytes_`.
   size_t refused_bytes = 0;        // Its part of `refused_bytes_`.
   std::shared_ptr<Script> script;  // Null unless it runs.
   Waiters<Record> waiters;
@@ -122,6 +129,10 @@ void Jobs::Submit(ScriptSpec spec, bool restart, Done<std::string> done) {
   if (!held_.Fits(spec.name_space, most_jobs_, share_)) {
     return done(absl::ResourceExhaustedError(
         share_.Refusal(fmt::format("{} scripts at once", most_jobs_))));
+  }
+  if (!ending_bytes_.Fits(spec.name_space, most_ending_bytes_ / 2, share_, 0)) {
+    return done(absl::ResourceExhaustedError(
+        share_.Refusal(FormatBytes(most_ending_bytes_ / 2) + kEndingsText)));
   }
   const Key key = {spec.name_space, runtime_.NewId()};
   const ScriptInfo info = {.place = {WallClock::now(), key.name}, .kind = "job", .name = spec.name};
@@ -259,10 +270,18 @@ void Jobs::OnFinish(const std::shared_ptr<Job>& job, Outcome outcome) {
   record->outcome = std::move(outcome);
   record->ended = WallClock::now();
   job->ended = true;
-  StoreEnding(*job, record);
+  const size_t bytes = job->EndingBytes(*record);
+  if (bytes <= kSmallEndingBytes ||
+      ending_bytes_.Fits(job->key().name_space, most_ending_bytes_, share_, bytes)) {
+    return StoreEnding(*job, record);
+  }
+  GiveUpEnding(*job, record, share_.Refusal(FormatBytes(most_ending_bytes_) + kEndingsText));
 }
 
 void Jobs::StoreEnding(Job& job, const Record& record) {
+  const size_t bytes = job.EndingBytes(*record);
+  ending_bytes_.Remove(job.key().name_space, std::exchange(job.ending_bytes, bytes));
+  ending_bytes_.Add(job.key().name_space, bytes);
   const auto too_many = std::make_shared<bool>();
   job.log->End(
       ResultBytes(*record->outcome),
@@ -275,6 +294,7 @@ void Jobs::StoreEnding(Job& job, const Record& record) {
         const std::shared_ptr<Job> job = Find(key);
         refused_bytes_.Remove(key.name_space, std::exchange(job->refused_bytes, 0));
         if (!stored.ok()) return OnEndingRefused(*job, record, stored);
+        ending_bytes_.Remove(key.name_space, job->ending_bytes);
         Remove(key);
         job->waiters.WakeAll(record);
         job->cancellers.WakeAll(record);
@@ -284,9 +304,7 @@ void Jobs::StoreEnding(Job& job, const Record& record) {
 }
 
 void Jobs::OnEndingRefused(Job& job, const Record& record, const absl::Status& why) {
-  const size_t result_bytes = ResultBytes(*record->outcome);
-  const size_t event_bytes = job.log->waiting_bytes();
-  const size_t bytes = result_bytes + event_bytes;
+  const size_t bytes = job.EndingBytes(*record);
   if (bytes <= kSmallEndingBytes) {
     return job.cancellers.WakeAll(
         Explain(fmt::format("the job has stopped, but its end cannot be stored yet{}",
@@ -301,14 +319,18 @@ void Jobs::OnEndingRefused(Job& job, const Record& record, const absl::Status& w
     refused_bytes_.Add(name_space, bytes);
     return;
   }
-  const std::string cause = Abridge(std::string(why.message()), kSmallPartBytes / 4);
-  LogAbout(name_space, LogLevel::kWarn,
+  GiveUpEnding(job, record, Abridge(std::string(why.message()), kSmallPartBytes / 4));
+}
+
+void Jobs::GiveUpEnding(Job& job, const Record& record, const std::string& cause) {
+  LogAbout(job.key().name_space, LogLevel::kWarn,
            fmt::format("job {}: giving up on storing its last {}: {}", FullName(job.key()),
-                       FormatBytes(bytes), cause));
-  if (event_bytes > kSmallPartBytes) {
+                       FormatBytes(job.EndingBytes(*record)), cause));
+  if (job.log->waiting_bytes() > kSmallPartBytes) {
     job.log->DropWaiting("the job's last events could not be stored: " + cause);
   }
-  StoreEnding(job, result_bytes > kSmallPartBytes ? Shortened(*record, cause) : record);
+  const bool large = ResultBytes(*record->outcome) > kSmallPartBytes;
+  StoreEnding(job, large ? Shortened(*record, cause) : record);
 }
 
 void Jobs::ReadFinished(const Key& key, bool with_outcome, Done<Record> done) {

@@ -27,6 +27,7 @@ class Jobs {
         runtime_(runtime),
         limits_(limits),
         most_jobs_(shared.scripts),
+        most_ending_bytes_(std::max(shared.memory_bytes / 2, kLeastEndingsBytes)),
         share_(shared.namespace_share) {}
 
   // Starts again, or ends as `interrupted`, a job that an earlier daemon left. `spec` counts only
@@ -71,6 +72,7 @@ class Jobs {
   void OnFinish(const std::shared_ptr<Job>& job, Outcome outcome);
   void StoreEnding(Job& job, const Record& record);
   void OnEndingRefused(Job& job, const Record& record, const absl::Status& why);
+  void GiveUpEnding(Job& job, const Record& record, const std::string& cause);
   void ReadFinished(const Key& key, bool with_outcome, Done<Record> done);
   void SweepAfter(Duration delay);
   void Sweep();
@@ -80,9 +82,11 @@ class Jobs {
   Runtime& runtime_;
   const KeepLimits limits_;
   const size_t most_jobs_;
+  const size_t most_ending_bytes_;
   const NamespaceShare share_;
   std::map<Key, std::shared_ptr<Job>> live_;
   Tally held_;           // Those that are live, and those that are being stored.
+  Tally ending_bytes_;   // Of the endings that are not stored yet.
   Tally refused_bytes_;  // Of the endings that wait for room on the disk.
   bool sweep_set_ = false;
   bool trimming_ = false;

@@ -98,6 +98,47 @@ TEST_F(CollectorTest, NoKindOfGarbageCounts) {
 }
 
 // Each keeps 20 KB in another kind of place, between which it makes enough garbage to be recounted.
+// Each leaves 11 MiB in a register that is higher than any that the rest uses.
+TEST_F(CollectorTest, WhatIsOutOfScopeIsGarbage) {
+  const std::string start = R"(
+    local function rows() local t = {} for i = 1, 90000 do t[i] = {i, i} end return t end
+    local part, t = ("x"):rep(1 << 20), {}
+    do local a, b, c, d, e, f, g, h, i, j, k, l local r = rows() end
+  )";
+  for (const char* rest :
+       {"for i = 1, 500000 do t[i] = i end",
+        "local i = 1 while i < 500000 do t[i] = i i = i + 1 end",
+        "local i = 1 repeat t[i] = i i = i + 1 until i > 500000",
+        "for i = 1, 10 do t[i] = part .. i end", "for i = 1, 10 do t[i] = part:upper() end",
+        "for i = 1, 120000 do t = {t} end"}) {
+    EXPECT_EQ(Transcript(start + rest, {.cpu = 100s, .memory_bytes = 16 * kMiB}), "") << rest;
+  }
+}
+
+// Past its limit at every turn, it is interrupted after each allocation.
+TEST_F(CollectorTest, NoRegisterInUseIsCleared) {
+  EXPECT_EQ(Transcript(R"(
+    local part, sum = ("x"):rep(1 << 16), 0
+    local function big() return part .. sum end
+    for round = 1, 300 do
+      local get
+      do
+        local a, b, kept = 1, 2, big()
+        get = function() return kept end
+        if round % 2 == 0 then goto out end
+      end
+      big()
+      ::out::
+      local list = {round, part .. round, round % 2 == 0 and big() or part .. 1, select(2, 0, big())}
+      local x, y = round, big():sub(1, 2) .. big()
+      assert(#get() > #part and #list == 4 and #list[3] > #part and #y > #part)
+      sum = sum + list[1] - x + 1
+    end
+    print(sum))",
+                       kSmall),
+            "300\n");
+}
+
 TEST_F(CollectorTest, NoKindOfLiveDataIsWrittenOff) {
   StartLargeNeighbour();
   for (const std::string keep : {

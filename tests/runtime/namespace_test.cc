@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "runtime/core/budget.h"
 #include "tests/runtime/harness.h"
 
 namespace luad::testing {
@@ -110,6 +111,42 @@ TEST_F(NamespaceTest, ItsGarbageFailsNobodyInAnother) {
                 ->transcript(),
             "");
   EXPECT_FALSE(sleeper->ended());
+}
+
+TEST_F(NamespaceTest, OthersGarbageCostsASleeperNoCpu) {
+  options.limits.memory_bytes = 64 * kMiB;
+  const auto sleeper = StartIn("one", R"(
+    local kept = {} for i = 1, 300000 do kept[i] = {i} end
+    collectgarbage() print("ready") task.sleep(999))");
+  ASSERT_TRUE(sleeper->WaitForOutput("ready"));
+  const Duration before = sleeper->script->Status().value().usage.cpu;
+  const char* churn = R"(
+    local kept, part = {}, ("x"):rep(65536)
+    for i = 1, 13 * 16 do kept[i] = part .. i end
+    while os.clock() < 0.5 do local _ = part .. #kept end)";
+  const auto two = StartIn("two", churn);
+  EXPECT_EQ(StartIn("three", churn)->transcript(), "");
+  EXPECT_EQ(two->transcript(), "");
+  EXPECT_LT(sleeper->script->Status().value().usage.cpu - before, before / 4);
+}
+
+TEST(Budgets, OnlyLiveDataOrFarMoreGarbageIsRefusedForTheTotal) {
+  const auto total = std::make_shared<Budget>(100);
+  total->SetAlarm([] {});
+  Budget hog(1000, std::make_shared<Budget>(Budget::kNoLimit, total));
+  Budget churner(1000, std::make_shared<Budget>(Budget::kNoLimit, total));
+  hog.Charge(100);
+  hog.JudgeLiveData();
+  churner.Charge(40);
+  EXPECT_EQ(hog.Refuses(20), total.get());
+  EXPECT_EQ(churner.Refuses(20), nullptr);
+  EXPECT_EQ(churner.Refuses(51), total.get());
+  churner.JudgeLiveData();
+  EXPECT_EQ(churner.Refuses(20), total.get());
+  churner.Refund(39);
+  EXPECT_EQ(churner.Refuses(20), nullptr);
+  churner.Charge(100);
+  EXPECT_EQ(churner.Refuses(20), total.get());
 }
 
 TEST_F(NamespaceTest, ItLeavesRoomForOthersScripts) {

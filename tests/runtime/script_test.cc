@@ -44,6 +44,17 @@ TEST_F(ScriptTest, WhatIsStartedInAWakeBatchRunsAfterIt) {
   }
 }
 
+TEST_F(ScriptTest, ModulesAreLimitedAndCountAsMemory) {
+  ScriptSpec spec;
+  spec.source = "task.yield()";
+  spec.limits.memory_bytes = 768 * kKiB;
+  for (size_t i = 0; i < kMostModules; ++i) spec.modules.push_back({std::to_string(i), "f", ""});
+  EXPECT_EQ(Start(spec)->kind(), "memory");
+  spec.modules.push_back({"last", "f", ""});
+  EXPECT_EQ(runtime().Validate(spec),
+            absl::ResourceExhaustedError("the script has 10001 modules, past the limit of 10000"));
+}
+
 TEST_F(ScriptTest, WritesAsStockLuaDoes) {
   EXPECT_EQ(Transcript("print() print(1.0, nil) io.write(1.0, 2, 'x', 0.5)"), "\n1.0\tnil\n12x0.5");
   EXPECT_EQ(Transcript("print('a', ('é'):rep(100000))").size(), 200003);

@@ -73,6 +73,7 @@ struct RuntimeLimits {
 };
 
 inline constexpr size_t kNamedChannelCapacity = 1024;
+inline constexpr size_t kMostModules = 10'000;
 inline constexpr size_t kMaxNameBytes = 256;
 
 // How long a script runs before the next one has a turn.
