@@ -4,8 +4,9 @@
 #include <mimalloc.h>
 
 #include <algorithm>
-#include <array>
 #include <mutex>
+#include <set>
+#include <vector>
 
 #include "luad/limits.h"
 #endif
@@ -34,13 +35,32 @@ class NoDelay {
   }
 };
 
-// mi_collect of mimalloc 2.0 leaves the free part of each 32 MiB segment that is still in use, for
-// every thread. That part goes when a block is next taken from it and no delay is set. The blocks
-// here are never written, and take about half a millisecond.
+uintptr_t SegmentOf(const void* block) { return reinterpret_cast<uintptr_t>(block) / (32 * kMiB); }
+
+std::set<uintptr_t> SegmentsInUse() {
+  std::set<uintptr_t> segments;
+  mi_heap_visit_blocks(
+      mi_heap_get_default(), /*visit_all_blocks=*/false,
+      [](const mi_heap_t*, const mi_heap_area_t* page, void*, size_t, void* found) {
+        static_cast<std::set<uintptr_t>*>(found)->insert(SegmentOf(page->blocks));
+        return true;
+      },
+      &segments);
+  return segments;
+}
+
+// mi_collect of mimalloc 2.0 leaves the free parts of each segment that is still in use. A part
+// goes when a block in it is freed and no delay is set. So this fills them with blocks that it
+// never writes, until one needs a new segment.
 void EmptySegments() {
+  const std::set<uintptr_t> segments = SegmentsInUse();
+  std::vector<void*> blocks;
+  for (const size_t size : {8 * kMiB, 1 * kMiB, 192 * kKiB}) {
+    void* block = nullptr;
+    while (segments.contains(SegmentOf(block = mi_malloc(size)))) blocks.push_back(block);
+    mi_free(block);
+  }
   const NoDelay no_delay;
-  std::array<void*, 64> blocks = {};
-  for (void*& block : blocks) block = mi_malloc(2 * kMiB);
   std::ranges::for_each(blocks, mi_free);
   mi_collect(/*force=*/true);
 }

@@ -138,7 +138,7 @@ absl::Status Serve(const Config& config) {
                                          .gate = &gate,
                                          .message_bytes = config.limits.message_bytes,
                                          .load = config.load,
-                                         .after_call = [&janitor] { janitor.Touch(); },
+                                         .after_work = [&janitor] { janitor.Touch(); },
                                          .tidy = ReleaseMemory});
   if (!server.ok()) return server.status();
 

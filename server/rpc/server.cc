@@ -246,7 +246,7 @@ class GrpcServer final : public RpcServer, private CallOwner, private Tag {
 
   void Destroy(GrpcCall& call) override {
     active_.erase(&call);
-    options_.after_call();
+    options_.after_work();
     if (call.method().route.role == Role::kNone) std::erase(strangers_, &call);
     if (const auto calls = by_token_.find(call.identity().token.get()); calls != by_token_.end()) {
       calls->second.erase(&call);
@@ -300,7 +300,10 @@ class GrpcServer final : public RpcServer, private CallOwner, private Tag {
 
   void Defer(std::function<void()> work) override { deferred_.push_back(std::move(work)); }
 
-  bool CountWrite() override { return ++writes_ < kWritesBetweenReads; }
+  bool CountWrite() override {
+    options_.after_work();
+    return ++writes_ < kWritesBetweenReads;
+  }
 
   bool TakeReadyEvent() {
     void* tag = nullptr;

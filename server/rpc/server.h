@@ -27,8 +27,8 @@ struct RpcOptions {
   // The most that one message may be, in either direction.
   size_t message_bytes = 0;
   LoadLimits load = {};
-  // Runs on the network thread when a call is gone.
-  std::function<void()> after_call = [] {};
+  // Runs on the network thread when a call is gone, or a stream has been written to.
+  std::function<void()> after_work = [] {};
   // What each of the server's threads runs after Tidy.
   std::function<void()> tidy = [] {};
 };

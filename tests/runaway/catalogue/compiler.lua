@@ -33,7 +33,7 @@ return {
   { "jumps to jumps", step = function(bytes)
     return load, "::top:: " .. ("goto top "):rep(bytes // 256) .. "::ends:: goto ends"
   end },
-  { "an endless reader", step = function() return load, os.clock end },
+  { "an endless reader", cause = "copy", step = function() return load, os.clock end },
   { "an endless comment", step = function()
     local dashes = ("-"):rep(1000)
     return load, function() return dashes end

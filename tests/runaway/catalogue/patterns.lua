@@ -32,7 +32,7 @@ return {
     return string.find, "", ("\0"):rep(bytes // 3)
   end },
   { "gmatch", step = function() return string.gmatch(("a"):rep(1e6), "a*b") end },
-  { "gsub of every byte", step = function(bytes)
+  { "gsub of every byte", cause = "copy", step = function(bytes)
     return string.gsub, ("a"):rep(bytes // 8), ".", "b"
   end },
   { "empty captures in a replacement", step = function(bytes)

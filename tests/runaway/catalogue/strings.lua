@@ -60,7 +60,7 @@ return {
   { "format with endless flags", call = function(bytes)
     return pcall, string.format, "%" .. ("0"):rep(bytes // 4) .. "d", 1
   end },
-  { "format of wide floats", step = function(bytes)
+  { "format of wide floats", cause = "copy", step = function(bytes)
     return string.format, ("%99.99f"):rep(bytes // 4096), many(bytes, 1e308)
   end },
   { "pack with padding", cause = "copy", step = function(bytes)
