@@ -64,3 +64,7 @@ if(LUAD_SANITIZE MATCHES address)
   target_compile_options(luad_lua PRIVATE -UNDEBUG)
 endif()
 target_link_libraries(luad_lua PUBLIC luad_lua_headers m)
+# GCC would merge the interpreter's jumps, which are then predicted badly, and copy a value's two
+# parts as one vector, which stalls on the stores before it.
+target_compile_options(luad_lua PRIVATE
+  "$<$<C_COMPILER_ID:GNU>:-fno-crossjumping;-fno-gcse;-fno-tree-slp-vectorize>")

@@ -19,6 +19,10 @@ uint64_t luad_hashbytes(const char* bytes, size_t size, unsigned int seed);
 /* For a count hook: clears the registers that the function no longer uses, or gives 0. */
 int luad_cleardead(struct lua_State* L);
 
+/* `next`, and the function that `ipairs` gives. */
+int luad_next(struct lua_State* L);
+int luad_ipairsnext(struct lua_State* L);
+
 /* See disguise.inc. */
 uint64_t luad_disguise(uint64_t bits);
 const void* luad_shownpointer(struct lua_State* L, int index);

@@ -263,6 +263,8 @@ void Task::RaiseIfStopped(lua_State* L, bool trapped) {
   if (forced() || (trapped && counts_instructions_)) interruptions_spared_ = 0;
   if (interruptions_spared_ > 0) {
     --interruptions_spared_;
+    // Counting instructions is slow, and a task that keeps receiving would never be done with it.
+    if (!must_stop()) return;
     counts_instructions_ = true;
     luad_trap(L, kInstructionsSpared);
     return;
