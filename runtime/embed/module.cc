@@ -85,7 +85,7 @@ void OpenEnvironment(lua_State* L) {
   lua_pop(L, 1);
 }
 
-void PushNewEnvironment(lua_State* L) {
+void PushNewEnvironment(lua_State* L, int /*chunk*/) {
   lua_pushglobaltable(L);
   lua_pushvalue(L, -1);
   Instance::Current(L).anchors().Set(L, Anchors::kGlobals);

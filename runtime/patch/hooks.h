@@ -116,3 +116,8 @@ size_t luad_takedebt(struct lua_State* L, size_t least);
 
 /* Pushes a shallow copy of the table at `index`, without its metatable. */
 void luad_clonetable(struct lua_State* L, int index);
+
+/* Gives the count of the globals that the Lua function at `index` can read, whose first upvalue is
+ * its environment, and puts them in `names`. They last as long as the function. Gives -1 if they
+ * pass `room`, or if it may use the environment in any other way than by name. */
+int luad_globalnames(struct lua_State* L, int index, const char** names, int room);

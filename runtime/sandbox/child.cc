@@ -49,8 +49,8 @@ Child::Started Child::Start(Instance& parent, const Spec& spec) {
 
 int Child::Main(lua_State* L) {
   Instance& instance = Instance::Current(L);
-  PushNewEnvironment(L);
   if (!static_cast<Child*>(instance.employer())->Load(L)) return FailWith(L, ErrorKind::kSyntax);
+  InsertEnvironment(L);
   instance.scratch().packed = instance.script().spec().packed_args;
   lua_call(L, UnpackList(L, instance.scratch()), LUA_MULTRET);
   return KeepScriptResults(L, LUA_OK, 0);

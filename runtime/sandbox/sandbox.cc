@@ -1,9 +1,11 @@
 // The environment in the daemon: everything that a script can reach.
 //
 // A VM builds one template of a script's globals, and each script gets its own copy of every table
-// in it. The one instance of an exclusive VM simply takes the template. A VM for children has only
-// what is pure: nothing in it can wait, or reach outside.
+// in it that its code can reach. The one instance of an exclusive VM takes the template itself,
+// which is completed only that far. A VM for children has only what is pure: nothing in it can
+// wait, or reach outside.
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <initializer_list>
@@ -112,9 +114,10 @@ int NullToString(lua_State* L) {
   return 1;
 }
 
-void PushJson(lua_State* L) {
-  PushJsonModule(L, Vm::Of(L).context().options.limits.value);
-  // json.null is the only light userdata that a script ever sees.
+void PushJson(lua_State* L) { PushJsonModule(L, Vm::Of(L).context().options.limits.value); }
+
+// json.null is the only light userdata that a script ever sees.
+void DefineNull(lua_State* L) {
   lua_pushlightuserdata(L, nullptr);
   lua_createtable(L, 0, 2);
   SetFunction(L, "__tostring", NullToString);
@@ -140,15 +143,20 @@ void PushCopy(lua_State* L, const Copying& copying, int part) {
   lua_replace(L, -2);
 }
 
-void OwnString(lua_State* L, const Copying& copying) {
+// Pops the metatable that strings have for this instance.
+void SetStringMetatable(lua_State* L, Instance& instance) {
   lua_pushliteral(L, "");
-  PushCopy(L, copying, kStringMetatable);
-  lua_pushvalue(L, -3);
-  lua_setfield(L, -2, "__index");
-  lua_pushvalue(L, -1);
-  copying.instance.anchors().Set(L, Anchors::kStringMetatable);
+  lua_pushvalue(L, -2);
   lua_setmetatable(L, -2);
   lua_pop(L, 1);
+  instance.anchors().Set(L, Anchors::kStringMetatable);
+}
+
+void OwnString(lua_State* L, const Copying& copying) {
+  PushCopy(L, copying, kStringMetatable);
+  lua_pushvalue(L, -2);
+  lua_setfield(L, -2, "__index");
+  SetStringMetatable(L, copying.instance);
 }
 
 // The generator's state is the first upvalue of `random` and `randomseed`, and any bits will do for
@@ -167,9 +175,22 @@ void OwnMath(lua_State* L, const Copying& copying) {
   lua_setfield(L, math, "randomseed");
 }
 
+void PushRequireMaker(lua_State* L, int globals) {
+  PushEmbedded(L, Embedded::kRequire);
+  for (const lua_CFunction function : {FindModule, NewLock, HoldsLock}) {
+    lua_pushcfunction(L, function);
+  }
+  lua_getfield(L, globals, "type");
+  lua_getfield(L, globals, "error");
+  lua_call(L, 5, 1);
+}
+
 void OwnPackage(lua_State* L, const Copying& copying) {
   const int package = lua_gettop(L);
-  lua_rawgeti(L, copying.from, kMakeRequire);
+  if (lua_rawgeti(L, copying.from, kMakeRequire) == LUA_TNIL) {
+    lua_pop(L, 1);
+    PushRequireMaker(L, copying.globals);
+  }
   lua_pushvalue(L, copying.loaded);
   lua_newtable(L);
   lua_pushvalue(L, -2);
@@ -190,11 +211,12 @@ struct Library {
   const char* name;
   void (*push)(lua_State* L);
   void (*make_own)(lua_State* L, const Copying& copying) = nullptr;
+  // It defines methods, which a value may need that came from elsewhere.
+  bool always_open = false;
 };
 
-// `string` is first, so that no Lua code ever runs with another script's string metatable.
 constexpr std::array kLibraries = {
-    Library{"string", PushString, OwnString},
+    Library{"string", PushString, OwnString, true},
     Library{"table", [](lua_State* L) { Open(L, luaopen_table); }},
     Library{"math", [](lua_State* L) { Open(L, luaopen_math); }, OwnMath},
     Library{"utf8", [](lua_State* L) { Open(L, luaopen_utf8); }},
@@ -204,8 +226,8 @@ constexpr std::array kLibraries = {
     Library{"io", PushIoModule},
     Library{"debug", PushDebug},
     Library{"package", PushPackage, OwnPackage},
-    Library{"task", PushTaskModule},
-    Library{"channel", PushChannelModule},
+    Library{"task", PushTaskModule, nullptr, true},
+    Library{"channel", PushChannelModule, nullptr, true},
     Library{"thread", PushThreadModule},
     Library{"log", PushLogModule},
     Library{"script", PushScriptModule, OwnScript},
@@ -221,16 +243,6 @@ std::span<const Library> LibrariesFor(lua_State* L) {
   return std::span(kLibraries).first(IsPure(L) ? kPureCount : kLibraries.size());
 }
 
-void PushRequireMaker(lua_State* L) {
-  PushEmbedded(L, Embedded::kRequire);
-  for (const lua_CFunction function : {FindModule, NewLock, HoldsLock}) {
-    lua_pushcfunction(L, function);
-  }
-  lua_getglobal(L, "type");
-  lua_getglobal(L, "error");
-  lua_call(L, 5, 1);
-}
-
 // Pops a library into the tables that name it.
 void Publish(lua_State* L, const char* name, int globals, int loaded) {
   if (lua_istable(L, loaded)) {
@@ -240,9 +252,52 @@ void Publish(lua_State* L, const char* name, int globals, int loaded) {
   lua_setfield(L, globals, name);
 }
 
+// The globals that a main chunk can get at.
+class Reach {
+ public:
+  Reach(lua_State* L, int chunk) {
+    if (chunk != 0) count_ = luad_globalnames(L, chunk, names_.data(), kMostNames);
+    // These lead to all the others.
+    for (const std::string_view name : {"_G", "load", "package", "require"}) {
+      if (Names(name)) count_ = -1;
+    }
+  }
+
+  [[nodiscard]] bool all() const { return count_ < 0; }
+  [[nodiscard]] std::span<const char* const> names() const {
+    return std::span(names_).first(std::max(count_, 0));
+  }
+  [[nodiscard]] bool Has(const Library& library) const {
+    return all() || Names(library.name) || (library.push == PushString && Names("getmetatable"));
+  }
+
+ private:
+  static constexpr int kMostNames = 32;
+
+  [[nodiscard]] bool Names(std::string_view name) const {
+    return std::ranges::find(names(), name) != names().end();
+  }
+
+  std::array<const char*, kMostNames> names_ = {};
+  int count_ = -1;
+};
+
+// The libraries in it are still the template's.
+void PushSomeGlobals(lua_State* L, int from, const Reach& reach) {
+  lua_createtable(L, 0, static_cast<int>(reach.names().size()));
+  lua_rawgeti(L, from, kGlobals);
+  for (const char* name : reach.names()) {
+    lua_getfield(L, -1, name);
+    lua_setfield(L, -3, name);
+  }
+  lua_pop(L, 1);
+}
+
 }  // namespace
 
 void OpenEnvironment(lua_State* L) {
+  const bool exclusive = Vm::Of(L).exclusive();
+  DefineNull(L);
   OpenShapes(L, [](lua_State* state) {
     Instance::Current(state).anchors().PushTable(state);
     return 1;
@@ -259,10 +314,17 @@ void OpenEnvironment(lua_State* L) {
 
   int part = kFirstLibrary;
   for (const Library& library : LibrariesFor(L)) {
-    library.push(L);
-    lua_pushvalue(L, -1);
-    lua_rawseti(L, parts, part++);
-    Publish(L, library.name, globals, loaded);
+    if (library.always_open || !exclusive) {
+      library.push(L);
+      lua_pushvalue(L, -1);
+      lua_rawseti(L, parts, part);
+      Publish(L, library.name, globals, loaded);
+    }
+    ++part;
+  }
+  if (!exclusive && !IsPure(L)) {
+    PushRequireMaker(L, globals);
+    lua_rawseti(L, parts, kMakeRequire);
   }
   lua_rawseti(L, parts, kLoaded);
   lua_rawseti(L, parts, kGlobals);
@@ -270,9 +332,6 @@ void OpenEnvironment(lua_State* L) {
   lua_getmetatable(L, -1);
   lua_rawseti(L, parts, kStringMetatable);
   lua_pop(L, 1);
-
-  PushRequireMaker(L);
-  lua_rawseti(L, parts, kMakeRequire);
   lua_rawsetp(L, LUA_REGISTRYINDEX, &kTemplateKey);
 
   // The whole base library is in the VM's own globals, and every new chunk starts out with those.
@@ -280,23 +339,35 @@ void OpenEnvironment(lua_State* L) {
   lua_rawseti(L, LUA_REGISTRYINDEX, LUA_RIDX_GLOBALS);
 }
 
-void PushNewEnvironment(lua_State* L) {
+void PushNewEnvironment(lua_State* L, int chunk) {
+  const Reach reach(L, chunk);
   lua_rawgetp(L, LUA_REGISTRYINDEX, &kTemplateKey);
   const int from = lua_gettop(L);
   const Copying copying = {
       .instance = Instance::Current(L), .from = from, .globals = from + 1, .loaded = from + 2};
-  PushCopy(L, copying, kGlobals);
-  IsPure(L) ? lua_pushnil(L) : PushCopy(L, copying, kLoaded);
-  lua_pushvalue(L, copying.globals);
-  Publish(L, "_G", copying.globals, copying.loaded);
+  const bool exclusive = copying.instance.vm().exclusive();
+  if (reach.all() || exclusive) {
+    PushCopy(L, copying, kGlobals);
+    IsPure(L) ? lua_pushnil(L) : PushCopy(L, copying, kLoaded);
+    lua_pushvalue(L, copying.globals);
+    Publish(L, "_G", copying.globals, copying.loaded);
+  } else {
+    PushSomeGlobals(L, from, reach);
+    lua_pushnil(L);
+  }
   if (copying.instance.place() == Place::kWorker) {
     lua_pushnil(L);
     lua_setfield(L, copying.globals, "arg");
   }
 
-  int part = kFirstLibrary;
+  // A script that cannot change the template's may share it.
+  lua_rawgeti(L, from, kStringMetatable);
+  SetStringMetatable(L, copying.instance);
+  int part = kFirstLibrary - 1;
   for (const Library& library : LibrariesFor(L)) {
-    PushCopy(L, copying, part++);
+    ++part;
+    if (!reach.Has(library)) continue;
+    exclusive && !library.always_open ? library.push(L) : PushCopy(L, copying, part);
     if (library.make_own != nullptr) library.make_own(L, copying);
     Publish(L, library.name, copying.globals, copying.loaded);
   }

@@ -51,9 +51,9 @@ int ScriptMain(lua_State* L) { return RunMainChunk(L, KeepScriptResults); }
 int RunMainChunk(lua_State* L, lua_KFunction then) {
   Instance& instance = Instance::Current(L);
   const ScriptSpec& spec = instance.script().spec();
-  PushNewEnvironment(L);
   instance.Charge(Footprint(spec));
   if (!LoadFile(L, spec.source, spec.name.c_str())) return FailWith(L, ErrorKind::kSyntax);
+  InsertEnvironment(L);
   if (spec.compile_only) {
     for (const ModuleSource& module : spec.modules) {
       lua_settop(L, kGlobals);

@@ -22,11 +22,11 @@ class Crew::Worker final : public Employer, public ListItem<> {
   // The worker's main task.
   static int Main(lua_State* L) {
     const Crew& crew = *Of(L).crew_;
-    PushNewEnvironment(L);
-    lua_settop(L, 0);
+    if (!LoadOwnBytecode(L, crew.bytecode_)) return lua_error(L);
+    InsertEnvironment(L);
+    lua_replace(L, kFunction);
     Unpack(L, crew.inheritance);
     Inherit(L);
-    if (!LoadOwnBytecode(L, crew.bytecode_)) return lua_error(L);
     Instance::Current(L).CheckBudget();
     return Work(L, LUA_OK, 0);
   }

@@ -170,6 +170,38 @@ TEST_F(IsolationTest, ACachedSourceKeepsNeitherStateNorAnotherName) {
   EXPECT_EQ(Print(source), "a:1: 2\na:1: 2\nb:1: 2\n");
 }
 
+// A script gets copies only of what its code names.
+TEST_F(IsolationTest, NoIndirectWayLeadsToALibraryOfOthers) {
+  std::string constants = "local _ = {";
+  for (int i = 0; i < 300; ++i) constants += fmt::format("k{} = 1, ", i);
+  const std::vector<std::string> ways = {
+      "string",
+      "getmetatable('').__index",
+      "(function() return function() return string end end)()()",
+      "_G['str' .. 'ing']",
+      "_ENV['str' .. 'ing']",
+      "(function() local up = 1 return (function() return up and _ENV end)() end)().string",
+      "load('return string')()",
+      "(function() " + constants + "} return string end)()",
+  };
+  for (const std::string& way : ways) {
+    const std::string spoil = "local s = " + way + " s.upper = s.lower return ('Ab'):upper()";
+    const std::string check = "return ('Ab'):upper()";
+    EXPECT_EQ(Print("print((function() " + spoil + " end)())"), "ab\n") << way;
+    EXPECT_EQ(Print("print(('Ab'):upper())"), "AB\n") << way;
+    EXPECT_EQ(Print(fmt::format("print(thread.spawn([[{0}]]):join()) print(script.eval([[{0}]])) "
+                                "print(script.eval([[{1}]]))",
+                                spoil, check)),
+              "ab\ntrue\tab\ntrue\tAB\n")
+        << way;
+  }
+  EXPECT_EQ(Print("require('string').upper = nil package.loaded.math.pi = 3 print(('').upper)"),
+            "nil\n");
+  EXPECT_EQ(Print("print(('a'):upper(), math.pi > 3)"), "A\ttrue\n");
+  EXPECT_EQ(Print("print(thread.spawn('return tostring(...), arg', json.null):join())"),
+            "null\tnil\n");
+}
+
 TEST_F(IsolationTest, LoadAndRequireKeepToTheScriptsOwnGlobals) {
   Deploy("owner", R"(
     load("mine = 1")()
