@@ -7,20 +7,19 @@
 
 ---@alias luad.Script lightuserdata
 
----Delivers messages and fires timers. Gives the time in nanoseconds.
----@alias luad.Dispatch fun(): integer
+---Delivers messages and fires timers. Gives the time in nanoseconds, and the first two scripts that
+---have become runnable.
+---@alias luad.Dispatch fun(): integer, luad.Script?, luad.Script?
 ---The next script that has become runnable.
 ---@alias luad.NextWoken fun(): luad.Script?
 ---Gives whether the script is still runnable, whether it has ended, the nanoseconds that it used,
 ---and whether the VM's turn on its thread is over.
 ---@alias luad.Run fun(script: luad.Script): boolean, boolean, integer, boolean
----Collects a little garbage, if that is worth it. Tells whether there is more.
----@alias luad.Collect fun(idle: boolean): boolean
----Gives the thread back to the host.
----@alias luad.EndTurn fun(busy: boolean)
+---Collects a little garbage, if that is worth it, and gives the thread back to the host.
+---@alias luad.EndTurn fun(idle: boolean)
 
----@type luad.Dispatch, luad.NextWoken, luad.Run, luad.Collect, luad.EndTurn, integer
-local dispatch, next_woken, run, collect, end_turn, slice = ...
+---@type luad.Dispatch, luad.NextWoken, luad.Run, luad.EndTurn, integer
+local dispatch, next_woken, run, end_turn, slice = ...
 
 ---@class luad.Queue
 ---@field first integer
@@ -63,20 +62,27 @@ local function pop(queue)
 end
 
 while true do
-  local now = dispatch()
-  local script = next_woken()
-  while script do
-    push((repaid_at[script] or now) <= now and woken or busy, script)
-    script = next_woken()
+  local now, script, other = dispatch()
+  -- A script that has no rival, as most have, skips the queues.
+  if other or runnable_count > 0 then
+    while script do
+      push((repaid_at[script] or now) <= now and woken or busy, script)
+      script, other = other, other and next_woken()
+    end
   end
 
-  if runnable_count == 0 then
-    end_turn(collect(true))
+  if not script and runnable_count == 0 then
+    end_turn(true)
   else
-    -- After a slice's worth of woken scripts a busy one has a turn, so nobody starves.
-    local take_woken = woken.last > 0 and (busy.last == 0 or woken_streak < slice)
-    local rivals = runnable_count
-    script = pop(take_woken and woken or busy)
+    local take_woken, rivals
+    if script then
+      take_woken, rivals = (repaid_at[script] or now) <= now, 1
+    else
+      -- After a slice's worth of woken scripts a busy one has a turn, so nobody starves.
+      take_woken = woken.last > 0 and (busy.last == 0 or woken_streak < slice)
+      rivals = runnable_count
+      script = pop(take_woken and woken or busy)
+    end
     local runnable, ended, used, turn_over = run(script)
     woken_streak = take_woken and woken_streak + used or 0
 
@@ -90,9 +96,6 @@ while true do
       repaid_at[script] = (from > credit and from or credit) + used * rivals
       if runnable then push(busy, script) end
     end
-    if turn_over then
-      collect(false)
-      end_turn(true)
-    end
+    if turn_over then end_turn(false) end
   end
 end

@@ -121,7 +121,6 @@ void SpawnTask(lua_State* L, int arguments) {
 }
 
 void PushTaskModule(lua_State* L) {
-  DefineResources(L);
   DefineKind(L, Kind::kTask, "task", kMethods, kMetamethods);
   lua_pop(L, 1);
   lua_newtable(L);

@@ -10,6 +10,7 @@
 #include "runtime/bindings/json.h"
 #include "runtime/bindings/task.h"
 #include "runtime/bindings/thread.h"
+#include "runtime/bindings/userdata.h"
 #include "runtime/codec/shape.h"
 #include "runtime/vm/context.h"
 #include "runtime/vm/environment.h"
@@ -58,6 +59,7 @@ bool PushModule(lua_State* L) {
 
 void OpenModule(lua_State* L) {
   OpenShapes(L);
+  DefineResources(L);
   if (PushLoaded(L, "coroutine")) GuardCoroutineLibrary(L);
   lua_pop(L, 1);
 

@@ -83,6 +83,13 @@ luad_Control* UsableControl(lua_State* L) {
   return usable ? control : nullptr;
 }
 
+void* UserdataWith(lua_State* L, int index, const void* metatable) {
+  if (!lua_getmetatable(L, index)) return nullptr;
+  const bool matches = lua_topointer(L, -1) == metatable;
+  lua_pop(L, 1);
+  return matches ? lua_touserdata(L, index) : nullptr;
+}
+
 void Raise(lua_State* L, const char* message) {
   Task& task = Task::Current(L);
   // The hook must not pass to another task with the coroutine.

@@ -27,6 +27,7 @@ namespace luad::stock {
 luad_Control* Control(lua_State* L);
 void SetControl(lua_State* L, luad_Control* control);
 luad_Control* UsableControl(lua_State* L);
+void* UserdataWith(lua_State* L, int index, const void* metatable);
 [[noreturn]] void Raise(lua_State* L, const char* message);
 
 }  // namespace luad::stock
@@ -35,6 +36,7 @@ luad_Control* UsableControl(lua_State* L);
 #define luad_control(L) ::luad::stock::Control(L)
 #define luad_setcontrol(L, control) ::luad::stock::SetControl(L, control)
 #define luad_usablecontrol(L) ::luad::stock::UsableControl(L)
+#define luad_userdatawith ::luad::stock::UserdataWith
 #define luad_trap(L, instructions) ((void)(instructions))
 #define luad_raise(L, message) ::luad::stock::Raise(L, message)
 #define luad_yield(L, continuation) lua_yieldk(L, 0, 0, continuation)

@@ -121,3 +121,6 @@ void luad_clonetable(struct lua_State* L, int index);
  * its environment, and puts them in `names`. They last as long as the function. Gives -1 if they
  * pass `room`, or if it may use the environment in any other way than by name. */
 int luad_globalnames(struct lua_State* L, int index, const char** names, int room);
+
+/* The memory of the userdata at `index`, or null unless it is one and has this metatable. */
+void* luad_userdatawith(struct lua_State* L, int index, const void* metatable);

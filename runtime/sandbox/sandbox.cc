@@ -22,6 +22,7 @@
 #include "runtime/bindings/task.h"
 #include "runtime/bindings/task_lock.h"
 #include "runtime/bindings/thread.h"
+#include "runtime/bindings/userdata.h"
 #include "runtime/codec/shape.h"
 #include "runtime/sandbox/base.h"
 #include "runtime/sandbox/modules.h"
@@ -226,7 +227,7 @@ constexpr std::array kLibraries = {
     Library{"io", PushIoModule},
     Library{"debug", PushDebug},
     Library{"package", PushPackage, OwnPackage},
-    Library{"task", PushTaskModule, nullptr, true},
+    Library{"task", PushTaskModule},
     Library{"channel", PushChannelModule, nullptr, true},
     Library{"thread", PushThreadModule},
     Library{"log", PushLogModule},
@@ -268,7 +269,9 @@ class Reach {
     return std::span(names_).first(std::max(count_, 0));
   }
   [[nodiscard]] bool Has(const Library& library) const {
-    return all() || Names(library.name) || (library.push == PushString && Names("getmetatable"));
+    // A worker's handle is a task.
+    return all() || Names(library.name) || (library.push == PushString && Names("getmetatable")) ||
+           (library.push == PushTaskModule && Names("thread"));
   }
 
  private:
@@ -298,6 +301,7 @@ void PushSomeGlobals(lua_State* L, int from, const Reach& reach) {
 void OpenEnvironment(lua_State* L) {
   const bool exclusive = Vm::Of(L).exclusive();
   DefineNull(L);
+  DefineResources(L);
   OpenShapes(L, [](lua_State* state) {
     Instance::Current(state).anchors().PushTable(state);
     return 1;
@@ -326,6 +330,10 @@ void OpenEnvironment(lua_State* L) {
     PushRequireMaker(L, globals);
     lua_rawseti(L, parts, kMakeRequire);
   }
+  // The whole base library is in the VM's own globals, and every new chunk starts out with those.
+  // A library that is opened later needs some of it.
+  exclusive ? lua_pushvalue(L, globals) : lua_pushboolean(L, false);
+  lua_rawseti(L, LUA_REGISTRYINDEX, LUA_RIDX_GLOBALS);
   lua_rawseti(L, parts, kLoaded);
   lua_rawseti(L, parts, kGlobals);
   lua_pushliteral(L, "");
@@ -333,10 +341,6 @@ void OpenEnvironment(lua_State* L) {
   lua_rawseti(L, parts, kStringMetatable);
   lua_pop(L, 1);
   lua_rawsetp(L, LUA_REGISTRYINDEX, &kTemplateKey);
-
-  // The whole base library is in the VM's own globals, and every new chunk starts out with those.
-  lua_pushboolean(L, false);
-  lua_rawseti(L, LUA_REGISTRYINDEX, LUA_RIDX_GLOBALS);
 }
 
 void PushNewEnvironment(lua_State* L, int chunk) {

@@ -107,6 +107,7 @@ void Instance::CountCpu(Instant now) {
 }
 
 void Instance::Enter(lua_State* scheduler) {
+  if (std::exchange(vm_.last_entered, this) == this) return;
   if (!anchors_.is_open()) {
     // The registry is the VM's, and must not grow at a script's expense.
     anchors_.Open(scheduler);
@@ -285,6 +286,7 @@ void Instance::End(lua_State* scheduler) {
   }
   lua_settop(scheduler, 0);
   anchors_.Close(scheduler);
+  vm_.last_entered = nullptr;
   ListItem<Vm>::unlink();
   Refund(outside_bytes_);
   vm_.heap().EndOwner(memory_);

@@ -44,7 +44,8 @@ struct Vm::Scheduler {
     vm.mailbox_.DeliverAll();
     vm.timers_.FireDue(vm.now_);
     lua_pushinteger(L, vm.now_.time_since_epoch().count());
-    return 1;
+    const int first = NextWoken(L);
+    return 1 + first + NextWoken(L);
   }
 
   static int NextWoken(lua_State* L) {
@@ -68,12 +69,13 @@ struct Vm::Scheduler {
     return 4;
   }
 
-  static int Collect(lua_State* L) {
-    lua_pushboolean(L, Of(L).CollectOrphans(lua_toboolean(L, 1)));
-    return 1;
+  static int EndTurn(lua_State* L) {
+    Vm& vm = Of(L);
+    const bool idle = lua_toboolean(L, 1);
+    lua_pop(L, 1);
+    vm.busy_ = vm.CollectOrphans(idle) || !idle;
+    return luad_yield(L, nullptr);
   }
-
-  static int EndTurn(lua_State* L) { return lua_yield(L, 1); }
 };
 
 Vm::Vm(Context& context, Mailbox& mailbox, Use use, std::shared_ptr<Budget> budget)
@@ -128,8 +130,8 @@ void Vm::OpenScheduler(lua_State* L) {
   lua_State* scheduler = scheduler_ = lua_newthread(L);
   lua_setfield(L, LUA_REGISTRYINDEX, "luad.scheduler");
   PushEmbedded(scheduler, Embedded::kScheduler);
-  for (const lua_CFunction function : {Scheduler::Dispatch, Scheduler::NextWoken, Scheduler::Run,
-                                       Scheduler::Collect, Scheduler::EndTurn}) {
+  for (const lua_CFunction function :
+       {Scheduler::Dispatch, Scheduler::NextWoken, Scheduler::Run, Scheduler::EndTurn}) {
     lua_pushcfunction(scheduler, function);
   }
   lua_pushinteger(scheduler, kSlice.count());
@@ -144,10 +146,8 @@ Instant Vm::RunTurn() {
   const int arguments = lua_status(scheduler_) == LUA_OK ? lua_gettop(scheduler_) - 1 : 0;
   int results = 0;
   if (lua_resume(scheduler_, nullptr, arguments, &results) != LUA_YIELD) Panic(scheduler_);
-  const bool busy = lua_toboolean(scheduler_, -1);
-  lua_pop(scheduler_, results);
   vm_on_this_thread = outer;
-  if (busy) return Pool::kAtOnce;
+  if (busy_) return Pool::kAtOnce;
   return vacated_ ? Pool::kRetire : timers_.next();
 }
 
@@ -204,13 +204,6 @@ void Vm::SetMetatable(lua_State* L, Kind kind) {
 void Vm::SetKind(lua_State* L, Kind kind) const {
   lua_rawgeti(L, LUA_REGISTRYINDEX, metatables_[static_cast<size_t>(kind)].reference);
   lua_setmetatable(L, -2);
-}
-
-void* Vm::ToKind(lua_State* L, int index, Kind kind) const {
-  if (!lua_getmetatable(L, index)) return nullptr;
-  const bool matches = lua_topointer(L, -1) == metatables_[static_cast<size_t>(kind)].address;
-  lua_pop(L, 1);
-  return matches ? lua_touserdata(L, index) : nullptr;
 }
 
 }  // namespace luad

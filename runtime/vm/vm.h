@@ -79,6 +79,8 @@ class Vm final : public luad_Control {
 
   // The instance whose slice is running. Between slices it is the host's own, or null.
   Instance* instance() { return instance_; }
+  // The instance whose string metatable is in place, if that is known.
+  const Instance* last_entered = nullptr;
   void SetHostInstance(Instance* instance) { instance_ = host_instance_ = instance; }
 
   // From its first slice until it unlinks itself.
@@ -92,7 +94,9 @@ class Vm final : public luad_Control {
   // Gives the userdata at the top of the stack its metatable.
   void SetKind(lua_State* L, Kind kind) const;
   // The userdata at `index`, or null if it is not of that kind.
-  void* ToKind(lua_State* L, int index, Kind kind) const;
+  void* ToKind(lua_State* L, int index, Kind kind) const {
+    return luad_userdatawith(L, index, metatables_[static_cast<size_t>(kind)].address);
+  }
 
  private:
   // The functions that lua/scheduler.lua is given.
@@ -115,6 +119,7 @@ class Vm final : public luad_Control {
   Context& context_;
   Mailbox& mailbox_;
   const Use use_;
+  bool busy_ = false;  // The turn has ended with work left.
   bool vacated_ = false;
   Heap heap_;
   TimerQueue timers_;

@@ -198,7 +198,7 @@ TEST_F(IsolationTest, NoIndirectWayLeadsToALibraryOfOthers) {
   EXPECT_EQ(Print("require('string').upper = nil package.loaded.math.pi = 3 print(('').upper)"),
             "nil\n");
   EXPECT_EQ(Print("print(('a'):upper(), math.pi > 3)"), "A\ttrue\n");
-  EXPECT_EQ(Print("print(thread.spawn('return tostring(...), arg', json.null):join())"),
+  EXPECT_EQ(Print("print(thread.spawn('return tostring((...).x), arg', {x = json.null}):join())"),
             "null\tnil\n");
 }
 
