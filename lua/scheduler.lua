@@ -12,9 +12,9 @@
 ---@alias luad.Dispatch fun(): integer, luad.Script?, luad.Script?
 ---The next script that has become runnable.
 ---@alias luad.NextWoken fun(): luad.Script?
----Gives whether the script is still runnable, whether it has ended, the nanoseconds that it used,
----and whether the VM's turn on its thread is over.
----@alias luad.Run fun(script: luad.Script): boolean, boolean, integer, boolean
+---Gives whether the script is still runnable, whether it has ended, whether the VM's turn on its
+---thread is over, and the nanoseconds that it used.
+---@alias luad.Run fun(script: luad.Script): boolean, boolean, boolean, integer
 ---Collects a little garbage, if that is worth it, and gives the thread back to the host.
 ---@alias luad.EndTurn fun(idle: boolean)
 
@@ -61,41 +61,47 @@ local function pop(queue)
   return script
 end
 
+---Runs the script whose turn it is among those in the queues.
+---@param now integer
+---@return luad.Script script
+---@return boolean runnable
+---@return boolean ended
+---@return boolean turn_over
+local function run_next(now)
+  -- After a slice's worth of woken scripts a busy one has a turn, so nobody starves.
+  local take_woken = woken.last > 0 and (busy.last == 0 or woken_streak < slice)
+  local rivals = runnable_count
+  local script = pop(take_woken and woken or busy)
+  local runnable, ended, turn_over, used = run(script)
+  woken_streak = take_woken and woken_streak + used or 0
+
+  -- Each moment of running takes as many to repay as there were scripts that wanted it. An idle
+  -- script has one slice in hand, and waiting in the busy queue clears every debt.
+  local from = take_woken and repaid_at[script] or 0
+  local credit = now - slice * rivals
+  repaid_at[script] = (from > credit and from or credit) + used * rivals
+  return script, runnable, ended, turn_over
+end
+
 while true do
   local now, script, other = dispatch()
-  -- A script that has no rival, as most have, skips the queues.
+  local runnable, ended, turn_over
   if other or runnable_count > 0 then
     while script do
       push((repaid_at[script] or now) <= now and woken or busy, script)
       script, other = other, other and next_woken()
     end
+    script, runnable, ended, turn_over = run_next(now)
+  elseif script then
+    -- With no rival it takes nothing from anybody.
+    runnable, ended, turn_over = run(script)
   end
 
-  if not script and runnable_count == 0 then
+  if not script then
     end_turn(true)
   else
-    local take_woken, rivals
-    if script then
-      take_woken, rivals = (repaid_at[script] or now) <= now, 1
-    else
-      -- After a slice's worth of woken scripts a busy one has a turn, so nobody starves.
-      take_woken = woken.last > 0 and (busy.last == 0 or woken_streak < slice)
-      rivals = runnable_count
-      script = pop(take_woken and woken or busy)
-    end
-    local runnable, ended, used, turn_over = run(script)
-    woken_streak = take_woken and woken_streak + used or 0
-
-    if ended then
-      repaid_at[script] = nil
-    else
-      -- Each moment of running takes as many to repay as there were scripts that wanted it. An
-      -- idle script has one slice in hand, and waiting in the busy queue clears every debt.
-      local from = take_woken and repaid_at[script] or 0
-      local credit = now - slice * rivals
-      repaid_at[script] = (from > credit and from or credit) + used * rivals
-      if runnable then push(busy, script) end
-    end
+    if ended then repaid_at[script] = nil end
+    if runnable then push(busy, script) end
     if turn_over then end_turn(false) end
   end
 end

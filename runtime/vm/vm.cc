@@ -64,8 +64,8 @@ struct Vm::Scheduler {
     if (after == Instance::After::kEnded && vm.exclusive()) vm.vacated_ = true;
     lua_pushboolean(L, after == Instance::After::kRunnable);
     lua_pushboolean(L, after == Instance::After::kEnded);
-    lua_pushinteger(L, (vm.now_ - start).count());
     lua_pushboolean(L, vm.now_ - vm.turn_start_ >= kSlice / 2);
+    lua_pushinteger(L, (vm.now_ - start).count());
     return 4;
   }
 
