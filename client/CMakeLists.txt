@@ -1,7 +1,9 @@
 find_package(OpenSSL REQUIRED)
 
 # The client library: the only part of this folder that compiles against gRPC.
-add_library(luad_client STATIC address.cc client.cc tls.cc)
+add_library(luad_client STATIC
+  address.cc async_call_stream.cc call_batcher.cc call_check.cc call_queue.cc client.cc
+  rpc_status.cc tls.cc)
 target_link_libraries(luad_client
   PUBLIC luad_options luad_proto absl::function_ref absl::statusor absl::time
   PRIVATE luad_grpc luad_utf8 absl::cord absl::strings fmt::fmt OpenSSL::SSL)

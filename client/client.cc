@@ -8,24 +8,27 @@
 #include <grpcpp/support/channel_arguments.h>
 
 #include <algorithm>
+#include <condition_variable>
+#include <mutex>
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/cord.h"
 #include "client/address.h"
+#include "client/async_call_stream.h"
+#include "client/rpc_status.h"
 #include "luad/v1/luad.grpc.pb.h"
 
 namespace luad::client {
 namespace {
-
-constexpr absl::string_view kRpcErrorMark = "luad.client/rpc";
-constexpr absl::string_view kUnreachableMark = "luad.client/unreachable";
 
 constexpr int kConnectTimeoutMs = 5'000;
 // The daemon ends a connection that pings more often than every 10 s.
 constexpr int kPingIntervalMs = 30'000;
 // While no thread is in a call, as when standard output is full, gRPC reads only every 5 s.
 constexpr int kPingTimeoutMs = 20'000;
+
+// What the daemon starts on one stream without a long wait for the calls ahead to end.
+constexpr BatchLimits kSharedStreamLimits = {.calls = 256, .bytes = size_t{8} << 20};
 
 grpc::ChannelArguments ChannelArgumentsFor(const std::string& address) {
   grpc::ChannelArguments arguments;
@@ -59,21 +62,6 @@ std::shared_ptr<grpc::Channel> MakeChannel(const ClientOptions& options) {
   return grpc::CreateCustomChannel(target, credentials, arguments);
 }
 
-absl::Status FromGrpc(const grpc::Status& status) {
-  if (status.ok()) return absl::OkStatus();
-  absl::Status error(static_cast<absl::StatusCode>(status.error_code()), status.error_message());
-  error.SetPayload(kRpcErrorMark, absl::Cord());
-  return error;
-}
-
-// For a call that has just ended. A channel that has lost its connection is idle.
-absl::Status FromGrpc(const grpc::Status& status, grpc::Channel& channel) {
-  absl::Status error = FromGrpc(status);
-  if (!absl::IsUnavailable(error)) return error;
-  const grpc_connectivity_state state = channel.GetState(/*try_to_connect=*/false);
-  return state == GRPC_CHANNEL_READY || state == GRPC_CHANNEL_IDLE ? error : AsUnreachable(error);
-}
-
 template <typename Request, typename Response>
 class GrpcStream final : public Stream<Request, Response> {
  public:
@@ -95,6 +83,33 @@ class GrpcStream final : public Stream<Request, Response> {
   grpc::Channel& channel_;
   grpc::ClientContext context_;
   const Call call_;
+};
+
+// Hands a batcher's answer to the thread that waits for it, in the form of the unary Call's.
+class AwaitedAnswer {
+ public:
+  void Set(const absl::StatusOr<v1::CallResponse*>& answer) {
+    const std::lock_guard lock(mutex_);
+    if (!answer.ok()) {
+      result_ = answer.status();
+    } else if ((*answer)->has_refusal()) {
+      result_ = StatusOf((*answer)->refusal());
+    } else {
+      result_ = std::move(**answer);
+    }
+    set_.notify_one();  // Under the lock, as the waiter then destroys this object.
+  }
+
+  absl::StatusOr<v1::CallResponse> Take() {
+    std::unique_lock lock(mutex_);
+    set_.wait(lock, [this] { return result_.has_value(); });
+    return *std::move(result_);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable set_;
+  std::optional<absl::StatusOr<v1::CallResponse>> result_;
 };
 
 }  // namespace
@@ -161,6 +176,14 @@ class Client::Connection {
                                                            });
   }
 
+  std::unique_ptr<CallBatcher> NewCallBatcher(const BatchLimits& limits) {
+    const auto open = [this] {
+      return std::make_shared<AsyncCallStream>(
+          *channel_, stub_, [this](grpc::ClientContext& context) { Authorize(context); });
+    };
+    return std::make_unique<CallBatcher>(open, limits);
+  }
+
  private:
   void Authorize(grpc::ClientContext& context) const {
     if (!authorization_.empty()) context.AddMetadata("authorization", authorization_);
@@ -196,7 +219,8 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Create(const ClientOptions& opti
   return std::unique_ptr<Client>(new Client(std::make_unique<Connection>(std::move(settled))));
 }
 
-Client::Client(std::unique_ptr<Connection> connection) : connection_(std::move(connection)) {}
+Client::Client(std::unique_ptr<Connection> connection)
+    : connection_(std::move(connection)), batcher_(NewCallBatcher(kSharedStreamLimits)) {}
 
 Client::~Client() = default;
 
@@ -242,7 +266,16 @@ absl::StatusOr<v1::ListServicesResponse> Client::ListServices(
 }
 
 absl::StatusOr<v1::CallResponse> Client::Call(const v1::CallRequest& request) const {
+  AwaitedAnswer awaited;
+  if (batcher_->TrySubmit(request, [&awaited](const auto& answer) { awaited.Set(answer); })) {
+    return awaited.Take();
+  }
+  // In an RPC of its own, a call can neither wait for other threads' calls nor break their stream.
   return connection_->Call(&Connection::Stub::Call, request);
+}
+
+std::unique_ptr<CallBatcher> Client::NewCallBatcher(const BatchLimits& limits) const {
+  return connection_->NewCallBatcher(limits);
 }
 
 std::unique_ptr<CallStream> Client::OpenCallStream() const {
@@ -301,16 +334,5 @@ std::optional<TlsFault> Client::Diagnose() const {
   if (IsUnixAddress(options.address)) return std::nullopt;
   return FindTlsFault(options.address, options.tls ? &*options.tls : nullptr);
 }
-
-bool IsUnreachable(const absl::Status& status) {
-  return status.GetPayload(kUnreachableMark).has_value();
-}
-
-absl::Status AsUnreachable(absl::Status status) {
-  status.SetPayload(kUnreachableMark, absl::Cord());
-  return status;
-}
-
-bool IsRpcError(const absl::Status& status) { return status.GetPayload(kRpcErrorMark).has_value(); }
 
 }  // namespace luad::client

@@ -10,6 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "client/call_batcher.h"
 #include "client/tls.h"
 #include "luad/v1/luad.pb.h"
 
@@ -76,7 +77,12 @@ class Client {
   [[nodiscard]] absl::Status Undeploy(const v1::UndeployRequest& request) const;
   [[nodiscard]] absl::StatusOr<v1::ListServicesResponse> ListServices(
       const v1::ListServicesRequest& request) const;
+  // Calls from several threads share the messages of one stream, which the first of them opens. A
+  // refusal is a status.
   [[nodiscard]] absl::StatusOr<v1::CallResponse> Call(const v1::CallRequest& request) const;
+  // For many calls in flight without a thread for each. It has a stream of its own, and must not
+  // outlive this Client.
+  [[nodiscard]] std::unique_ptr<CallBatcher> NewCallBatcher(const BatchLimits& limits = {}) const;
   // The daemon stops taking calls while their answers go unread, so read on another thread or bound
   // the calls in flight.
   [[nodiscard]] std::unique_ptr<CallStream> OpenCallStream() const;
@@ -110,7 +116,11 @@ class Client {
   explicit Client(std::unique_ptr<Connection> connection);
 
   std::unique_ptr<Connection> connection_;
+  std::unique_ptr<CallBatcher> batcher_;  // For Call.
 };
+
+// The status with which Call ends for this refusal.
+absl::Status StatusOf(const v1::CallResponse::Refusal& refusal);
 
 // Whether `status` is how an RPC ended, as opposed to an error on this side.
 bool IsRpcError(const absl::Status& status);
