@@ -4,8 +4,11 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
+#include <chrono>
+#include <limits>
 
 namespace luad::client {
 
@@ -32,15 +35,30 @@ class Bell {
   const int descriptor_ = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 };
 
-// Waits until one of the descriptors can be read, and returns the first that can.
+// Waits until one of the descriptors can be read, and returns the first that can. At the deadline
+// it returns -1.
 template <typename... Descriptors>
-int AwaitReadable(Descriptors... descriptors) {
+int AwaitReadableUntil(std::chrono::steady_clock::time_point deadline, Descriptors... descriptors) {
+  using Clock = std::chrono::steady_clock;
   std::array waits = {pollfd{.fd = descriptors, .events = POLLIN, .revents = 0}...};
-  TEMP_FAILURE_RETRY(poll(waits.data(), waits.size(), -1));
+  const auto milliseconds_left = [deadline] {
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
+    return static_cast<int>(std::clamp<int64_t>(left.count(), 0, std::numeric_limits<int>::max()));
+  };
+  int ready = 0;
+  do {
+    ready =
+        static_cast<int>(TEMP_FAILURE_RETRY(poll(waits.data(), waits.size(), milliseconds_left())));
+  } while (ready == 0 && Clock::now() < deadline);
   for (const pollfd& wait : waits) {
     if (wait.revents != 0) return wait.fd;
   }
   return -1;
+}
+
+template <typename... Descriptors>
+int AwaitReadable(Descriptors... descriptors) {
+  return AwaitReadableUntil(std::chrono::steady_clock::time_point::max(), descriptors...);
 }
 
 }  // namespace luad::client

@@ -92,18 +92,32 @@ absl::StatusOr<std::string> ReadText(const std::string& path) {
 
 absl::Status ReadLines(
     int descriptor, const std::string& name,
-    absl::FunctionRef<absl::Status(const std::vector<std::string_view>&)> on_lines) {
+    absl::FunctionRef<absl::Status(const std::vector<std::string_view>&)> on_lines,
+    const LineHooks& hooks) {
   std::string buffer;  // Between reads, part of one line.
   std::vector<std::string_view> lines;
   size_t line_count = 0;
+  bool skipping = false;  // The rest of a long line.
   for (bool at_end = false; !at_end;) {
-    const size_t searched = buffer.size();
-    if (searched > kMaxInputBytes) {
-      return TooLarge(fmt::format("{}, line {}", name, line_count + 1));
+    if (buffer.size() > kMaxInputBytes) {
+      ++line_count;
+      if (!hooks.on_long_line) return TooLarge(fmt::format("{}, line {}", name, line_count));
+      if (auto status = hooks.on_long_line(); !status.ok()) return status;
+      buffer.clear();
+      skipping = true;
     }
+    if (hooks.await_input) {
+      if (auto status = hooks.await_input(); !status.ok()) return status;
+    }
+    const size_t searched = buffer.size();
     const absl::StatusOr<bool> more = ReadSome(descriptor, name, buffer);
     if (!more.ok()) return more.status();
     at_end = !*more;
+    if (skipping) {
+      const size_t end = buffer.find('\n');
+      skipping = end == std::string::npos;
+      buffer.erase(0, skipping ? end : end + 1);
+    }
     if (!at_end && buffer.find('\n', searched) == std::string::npos) continue;
 
     if (line_count == 0) {

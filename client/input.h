@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -32,11 +33,20 @@ absl::StatusOr<std::string> ReadInput(const std::string& path);
 // The same without a UTF-8 byte-order mark. UTF-16 is an error.
 absl::StatusOr<std::string> ReadText(const std::string& path);
 
+// Either may be left out. An error from one stops ReadLines.
+struct LineHooks {
+  // Called before each read, for a caller that has other things to do until there is input.
+  std::function<absl::Status()> await_input = {};
+  // Stands for a line longer than kMaxInputBytes, which is skipped. Without it, that is an error.
+  std::function<absl::Status()> on_long_line = {};
+};
+
 // Reads text to its end, and hands over the complete lines of each read, without their LF or CRLF.
 // So lines come in batches when input is fast, and none waits for the next when it is slow. Stops
 // at the first error of `on_lines`.
 absl::Status ReadLines(
     int descriptor, const std::string& name,
-    absl::FunctionRef<absl::Status(const std::vector<std::string_view>&)> on_lines);
+    absl::FunctionRef<absl::Status(const std::vector<std::string_view>&)> on_lines,
+    const LineHooks& hooks = {});
 
 }  // namespace luad::client

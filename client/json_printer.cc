@@ -141,6 +141,49 @@ std::string TaskJson(const v1::InspectResponse::Task& task) {
   return record.Json();
 }
 
+absl::StatusOr<Record> ErrorRecord(const v1::Error& error) {
+  Record record("error");
+  record.Error(error);
+  if (error.packed_value().empty()) return record;
+  const absl::StatusOr<FormattedValue> value = FormatValue(error.packed_value());
+  if (!value.ok()) return value.status();
+  return std::move(record.Value(*value));
+}
+
+absl::StatusOr<Record> AnswerRecord(const LineAnswer& answer) {
+  if (answer.failure) return ErrorRecord(answer.failure->error);
+  const absl::StatusOr<FormattedValue> results = FormatValue(answer.packed_results);
+  if (!results.ok()) return results.status();
+  return std::move(Record("results").Value(*results));
+}
+
+Record LoadRecord(const LoadReport& report) {
+  Record record("bench");
+  record.Field("calls", report.calls())
+      .Field("failed_calls", report.failed_calls())
+      .Field("unanswered_calls", report.unanswered)
+      .Field("in_flight", report.in_flight)
+      .Field("elapsed_seconds", report.elapsed.count())
+      .Field("calls_per_second", report.calls_per_second());
+  if (report.calls() > 0) {
+    Record latency;
+    for (const auto& [name, thousandths] : kPercentiles) {
+      latency.Field(name,
+                    std::chrono::duration<double>(report.latencies.Quantile(thousandths)).count());
+    }
+    record.Field("latency_seconds", latency.Json());
+  }
+  record.List("errors", report.errors, [](const auto& entry) {
+    const auto& [kind, errors] = entry;
+    return Record()
+        .Text("kind", kind)
+        .Field("count", errors.count)
+        .Text("message", errors.first_message)
+        .Json();
+  });
+  return record;
+}
+
 class JsonPrinter final : public Printer {
  public:
   explicit JsonPrinter(Console& console) : console_(console) {}
@@ -155,14 +198,8 @@ class JsonPrinter final : public Printer {
   }
 
   absl::Status Failure(const v1::Error& error) override {
-    Record record("error");
-    record.Error(error);
-    if (!error.packed_value().empty()) {
-      const absl::StatusOr<FormattedValue> value = FormatValue(error.packed_value());
-      if (!value.ok()) return value.status();
-      record.Value(*value);
-    }
-    return Write(record);
+    absl::StatusOr<Record> record = ErrorRecord(error);
+    return record.ok() ? Write(*record) : record.status();
   }
 
   absl::Status Scripts(std::span<const v1::ScriptInfo> scripts) override {
@@ -206,6 +243,20 @@ class JsonPrinter final : public Printer {
 
   absl::Status Revoked(std::string_view id) override {
     return Write(Record("revoked").Text("id", id));
+  }
+
+  absl::Status Answers(std::span<const LineAnswer> answers) override {
+    std::string lines;
+    for (const LineAnswer& answer : answers) {
+      absl::StatusOr<Record> record = AnswerRecord(answer);
+      if (!record.ok()) return record.status();
+      lines.append(record->Field("line", answer.line).Json()).push_back('\n');
+    }
+    return console_.Write(lines);
+  }
+
+  absl::Status Measured(const LoadReport& report) override {
+    return console_.WriteLine(LoadRecord(report).Json());
   }
 
  protected:

@@ -141,7 +141,8 @@ class Luactl {
     auto client = Connect(*std::move(target));
     if (!client.ok()) return client.status();
     client_ = *std::move(client);
-    const auto printer = format_ == "json" ? MakeJsonPrinter(console_) : MakeTextPrinter(console_);
+    const bool json = format_ == "json" || command.wants_json();
+    const auto printer = json ? MakeJsonPrinter(console_) : MakeTextPrinter(console_);
     if (raw_) console_.SetOutputStyle(OutputStyle::kRaw);
     absl::StatusOr<ExitStatus> result = command.Execute(
         {target_, *client_, console_, *printer, raw_, [this] { return Reconnect(); }});

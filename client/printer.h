@@ -9,6 +9,8 @@
 
 #include "absl/status/status.h"
 #include "client/console.h"
+#include "client/line_answer.h"
+#include "client/load_report.h"
 #include "luad/v1/luad.pb.h"
 
 namespace luad::client {
@@ -53,6 +55,9 @@ class Printer {
   virtual absl::Status TokenCreated(const v1::CreateTokenResponse& response) = 0;
   virtual absl::Status Tokens(std::span<const v1::Token> tokens) = 0;
   virtual absl::Status Revoked(std::string_view id) = 0;
+  // One line of standard output for each, in few writes.
+  virtual absl::Status Answers(std::span<const LineAnswer> answers) = 0;
+  virtual absl::Status Measured(const LoadReport& report) = 0;
 
  protected:
   virtual absl::Status Started(std::string_view /*id*/) { return absl::OkStatus(); }

@@ -34,17 +34,7 @@ class TextPrinter final : public Printer {
     return console_.WriteLine(Escape(text));
   }
 
-  absl::Status Failure(const v1::Error& error) override {
-    console_.Report(Printable(fmt::format("{}error ({}): {}", Stamp(), error.kind(),
-                                          Exact(error.message(), error.message_bytes()))));
-    if (!error.packed_value().empty()) {
-      const absl::StatusOr<FormattedValue> value = FormatValue(error.packed_value());
-      if (!value.ok()) return value.status();
-      console_.Report("  value: " + value->text);
-    }
-    if (!error.traceback().empty()) console_.Report(DescribeStack("traceback", error.traceback()));
-    return absl::OkStatus();
-  }
+  absl::Status Failure(const v1::Error& error) override { return ReportFailure(Stamp(), error); }
 
   absl::Status Scripts(std::span<const v1::ScriptInfo> scripts) override {
     return console_.Write(ListScripts(scripts, absl::Now()));
@@ -82,6 +72,27 @@ class TextPrinter final : public Printer {
     return console_.WriteLine("revoked " + Escape(id));
   }
 
+  absl::Status Answers(std::span<const LineAnswer> answers) override {
+    std::string lines;
+    for (const LineAnswer& answer : answers) {
+      if (answer.failure) {
+        absl::Status status = console_.Write(std::exchange(lines, {}) + "null\n");
+        if (status.ok())
+          status = ReportFailure(fmt::format("line {}: ", answer.line), answer.failure->error);
+        if (!status.ok()) return status;
+        continue;
+      }
+      const absl::StatusOr<FormattedValue> results = FormatValue(answer.packed_results);
+      if (!results.ok()) return results.status();
+      lines.append(results->text).push_back('\n');
+    }
+    return console_.Write(lines);
+  }
+
+  absl::Status Measured(const LoadReport& report) override {
+    return console_.Write(DescribeLoad(report));
+  }
+
  protected:
   absl::Status Output(std::string_view bytes) override {
     const std::string stamp = Stamp() + output_mark_;
@@ -117,6 +128,18 @@ class TextPrinter final : public Printer {
   void Ending() override { console_.EndProgress(); }
 
  private:
+  absl::Status ReportFailure(std::string_view prefix, const v1::Error& error) {
+    console_.Report(Printable(fmt::format("{}error ({}): {}", prefix, error.kind(),
+                                          Exact(error.message(), error.message_bytes()))));
+    if (!error.packed_value().empty()) {
+      const absl::StatusOr<FormattedValue> value = FormatValue(error.packed_value());
+      if (!value.ok()) return value.status();
+      console_.Report("  value: " + value->text);
+    }
+    if (!error.traceback().empty()) console_.Report(DescribeStack("traceback", error.traceback()));
+    return absl::OkStatus();
+  }
+
   [[nodiscard]] std::string Stamp() const {
     return show_times_ && watched() != nullptr ? ExactTime(watched()->time()) + ' ' : "";
   }

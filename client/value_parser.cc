@@ -109,14 +109,20 @@ class JsonPacker : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, JsonPa
   std::string refusal_;
 };
 
-absl::Status JsonError(std::string_view json, size_t offset, std::string_view cause) {
+enum class Position : uint8_t { kLineAndColumn, kColumn };
+
+absl::Status JsonError(std::string_view json, size_t offset, Position position,
+                       std::string_view cause) {
   const std::string_view before = json.substr(0, offset);
   const size_t line_start = before.rfind('\n') + 1;
   std::string_view near = json.substr(before.size(), kExcerptBytes);
   near = near.substr(0, near.find_first_of("\r\n"));
-  return absl::InvalidArgumentError(fmt::format(
-      "bad JSON at line {}, column {}: {}{}", std::count(before.begin(), before.end(), '\n') + 1,
-      before.size() - line_start + 1, cause, near.empty() ? "" : fmt::format(", near '{}'", near)));
+  const std::string line = position == Position::kColumn
+                               ? ""
+                               : fmt::format("line {}, ", std::ranges::count(before, '\n') + 1);
+  return absl::InvalidArgumentError(
+      fmt::format("bad JSON at {}column {}: {}{}", line, before.size() - line_start + 1, cause,
+                  near.empty() ? "" : fmt::format(", near '{}'", near)));
 }
 
 // RapidJSON's sentence as part of ours.
@@ -125,6 +131,20 @@ std::string Describe(rapidjson::ParseErrorCode code) {
   cause.front() = absl::ascii_tolower(static_cast<unsigned char>(cause.front()));
   if (cause.ends_with('.')) cause.pop_back();
   return cause;
+}
+
+absl::StatusOr<std::string> Pack(std::string_view json, Position position) {
+  // The reader would take a NUL for the end.
+  if (const size_t nul = json.find('\0'); nul != std::string_view::npos) {
+    return JsonError(json, nul, position, "a NUL byte, as in UTF-16; JSON must be UTF-8");
+  }
+  rapidjson::MemoryStream stream(json.data(), json.size());
+  JsonPacker packer;
+  const rapidjson::ParseResult result =
+      rapidjson::Reader().Parse<rapidjson::kParseNumbersAsStringsFlag>(stream, packer);
+  if (!result.IsError()) return packer.TakeBytes();
+  return JsonError(json, result.Offset(), position,
+                   packer.refusal().empty() ? Describe(result.Code()) : packer.refusal());
 }
 
 absl::StatusOr<std::string> PackJsonFile(const std::string& path) {
@@ -177,17 +197,13 @@ std::string PackList(const std::vector<std::string>& packed_items) {
 }
 
 absl::StatusOr<std::string> PackJson(std::string_view json) {
-  // The reader would take a NUL for the end.
-  if (const size_t nul = json.find('\0'); nul != std::string_view::npos) {
-    return JsonError(json, nul, "a NUL byte, as in UTF-16; JSON must be UTF-8");
-  }
-  rapidjson::MemoryStream stream(json.data(), json.size());
-  JsonPacker packer;
-  const rapidjson::ParseResult result =
-      rapidjson::Reader().Parse<rapidjson::kParseNumbersAsStringsFlag>(stream, packer);
-  if (!result.IsError()) return packer.TakeBytes();
-  return JsonError(json, result.Offset(),
-                   packer.refusal().empty() ? Describe(result.Code()) : packer.refusal());
+  return Pack(json, Position::kLineAndColumn);
+}
+
+absl::StatusOr<std::string> PackJsonArrayLine(std::string_view line) {
+  absl::StatusOr<std::string> packed = Pack(line, Position::kColumn);
+  if (!packed.ok() || line[line.find_first_not_of(" \t\r\n")] == '[') return packed;
+  return absl::InvalidArgumentError("not a JSON array; put the arguments between [ and ]");
 }
 
 absl::StatusOr<std::string> ParseValue(const std::string& word) {

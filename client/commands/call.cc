@@ -1,4 +1,7 @@
-#include "client/commands/shared.h"
+#include <utility>
+
+#include "client/commands/call_lines.h"
+#include "client/commands/call_options.h"
 
 namespace luad::client {
 namespace {
@@ -7,31 +10,36 @@ constexpr std::string_view kDetails =
     R"(What the function prints goes to the service's log: see luactl logs NAME.
 Ctrl-C cancels the call.
 
+With --batch, each line of standard input is a JSON array of arguments, and gets
+one line of output, in the same order: an array of results, or null if it failed.
+
 Examples:
   luactl call calc add 2 3
-  luactl call --timeout 2s orders place '{"item": "tea"}' @customer.json)";
+  luactl call --timeout 2s orders place '{"item": "tea"}' @customer.json
+  printf '[2, 3]\n[4, 5]\n' | luactl call --batch calc add)";
 
 class Call final : public Command {
  public:
   void Declare(CommandLine& line) override {
-    line.Operand("NAME", service_, "The service's name");
-    line.Operand("FUNCTION", function_, "One of those that luactl services lists");
-    line.Operands("VALUE", values_, "JSON, @FILE or @- holding JSON, or a bare word as a string");
-    line.Duration("--timeout", timeout_, "Time on the clock for the call, such as 500ms or 1m");
+    options_.Declare(line);
+    line.Flag("--batch", batch_, "Make a call for each line of standard input");
   }
 
-  absl::StatusOr<ExitStatus> Execute(const Context& context) override {
-    if (auto status = CheckName("service", service_); !status.ok()) return status;
-    if (auto status = CheckName("function", function_); !status.ok()) return status;
-    absl::StatusOr<std::string> args = PackArguments(values_, /*as_values=*/true);
-    if (!args.ok()) return args.status();
-    v1::CallStreamRequest request;
-    v1::CallRequest& call = *request.add_calls();
-    call.set_service(service_);
-    call.set_function(function_);
-    call.set_packed_args(*std::move(args));
-    if (timeout_) *call.mutable_timeout() = ToProto(*timeout_);
+  [[nodiscard]] bool wants_json() const override { return options_.json(); }
 
+  absl::StatusOr<ExitStatus> Execute(const Context& context) override {
+    if (batch_ && options_.has_values()) {
+      return absl::InvalidArgumentError("--batch reads standard input, and takes no VALUE");
+    }
+    if (!batch_ && options_.has_in_flight()) {
+      return absl::InvalidArgumentError("--in-flight needs --batch");
+    }
+    absl::StatusOr<v1::CallRequest> call = options_.Request();
+    if (!call.ok()) return call.status();
+    if (batch_) return CallLines(context, *std::move(call), options_.in_flight());
+
+    v1::CallStreamRequest request;
+    *request.add_calls() = *std::move(call);
     // With Call, a service that is down and a daemon that is down would both be UNAVAILABLE.
     const std::unique_ptr<CallStream> stream = context.client.OpenCallStream();
     stream->Write(request);
@@ -53,10 +61,8 @@ class Call final : public Command {
     return ExitStatusOfRefusal(code);
   }
 
-  std::string service_;
-  std::string function_;
-  std::vector<std::string> values_;
-  std::optional<std::chrono::nanoseconds> timeout_;
+  CallOptions options_;
+  bool batch_ = false;
 };
 
 }  // namespace

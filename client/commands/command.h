@@ -35,6 +35,9 @@ class Command {
   // Binds the verb's flags and operands to this object's members.
   virtual void Declare(CommandLine& line) = 0;
 
+  // Whether one of the verb's own flags stands for -o json.
+  [[nodiscard]] virtual bool wants_json() const { return false; }
+
   // The caller reports an error. An ExitStatus means that all has been said.
   virtual absl::StatusOr<ExitStatus> Execute(const Context& context) = 0;
 };

@@ -14,6 +14,7 @@ Verb DeployVerb();
 Verb UndeployVerb();
 Verb ServicesVerb();
 Verb CallVerb();
+Verb BenchVerb();
 Verb SubmitVerb();
 Verb WaitVerb();
 Verb LogsVerb();
@@ -26,10 +27,10 @@ Verb TokenVerb();
 
 // In the order of the help.
 inline auto AllVerbs() {
-  return std::array{RunVerb(),      EvalVerb(),     ReplVerb(), CheckVerb(),   DeployVerb(),
-                    UndeployVerb(), ServicesVerb(), CallVerb(), SubmitVerb(),  WaitVerb(),
-                    LogsVerb(),     CancelVerb(),   PsVerb(),   InspectVerb(), SendVerb(),
-                    RecvVerb(),     TokenVerb()};
+  return std::array{RunVerb(),      EvalVerb(),     ReplVerb(),   CheckVerb(), DeployVerb(),
+                    UndeployVerb(), ServicesVerb(), CallVerb(),   BenchVerb(), SubmitVerb(),
+                    WaitVerb(),     LogsVerb(),     CancelVerb(), PsVerb(),    InspectVerb(),
+                    SendVerb(),     RecvVerb(),     TokenVerb()};
 }
 
 }  // namespace luad::client

@@ -29,7 +29,7 @@ TEST(LuactlAlone, ExplainsItself) {
   EXPECT_THAT(overview, HasSubstr("Exit status"));
   for (const std::string verb :
        {"run", "eval", "repl", "check", "deploy", "undeploy", "services", "call", "submit", "wait",
-        "logs", "cancel", "ps", "inspect", "send", "recv", "token"}) {
+        "logs", "cancel", "ps", "inspect", "send", "recv", "token", "bench"}) {
     EXPECT_THAT(overview, HasSubstr("\n  " + verb + " "));
     const std::string help = Succeeded(Alone({verb, "--help"}));
     EXPECT_THAT(help, AllOf(HasSubstr("luactl " + verb), HasSubstr("Example")));
@@ -57,8 +57,9 @@ TEST(LuactlAlone, MisuseExitsWithTwo) {
 
 TEST(LuactlAlone, NoDaemonExitsWithFour) {
   const std::vector<std::vector<std::string>> commands = {
-      {"eval", "1"},      {"check", "-"},      {"send", "c", "1"}, {"recv", "c"}, {"repl"},
-      {"call", "s", "f"}, {"logs", "-f", "s"}, {"wait", "j"},      {"ps"}};
+      {"eval", "1"}, {"check", "-"},     {"send", "c", "1"},  {"recv", "c"},
+      {"repl"},      {"call", "s", "f"}, {"logs", "-f", "s"}, {"wait", "j"},
+      {"ps"},        {"bench", "s", "f"}};
   for (const auto& command : commands) {
     EXPECT_THAT(Failed(4, Alone(command)), HasSubstr("cannot reach a daemon at unix:"));
   }
