@@ -42,14 +42,20 @@ Exit status:
   3  a script's limit, a timeout or a cancellation
   4  the daemon is unreachable or refused the request)help";
 
-void PrepareProcess() {
-  HandleInterrupts();
-  std::signal(SIGPIPE, SIG_IGN);
-  // A standard stream that is closed must not lend its number to a socket. Opened the wrong way
-  // round, it still fails when used.
+// A standard stream that is closed must not lend its number to another descriptor. Opened the wrong
+// way round, it still fails when used.
+void HoldStandardStreams() {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
   }
+}
+
+// Ahead of the shared libraries' initializers, which open descriptors before main.
+[[gnu::used, gnu::section(".preinit_array")]] constexpr auto kFirstOfAll = &HoldStandardStreams;
+
+void PrepareProcess() {
+  HandleInterrupts();
+  std::signal(SIGPIPE, SIG_IGN);
   // luactl reports every failure itself.
   setenv("GRPC_VERBOSITY", "NONE", /*overwrite=*/0);
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);

@@ -126,6 +126,10 @@ TEST_F(LuactlBatch, ClosedPipeEndsEndlessInput) {
       "[1]\n[2]\n3\n");
 }
 
+TEST_F(LuactlBatch, ClosedInputIsAnError) {
+  EXPECT_THAT(Failed(2, Shell("luactl call --batch s echo <&-")), HasSubstr("standard input"));
+}
+
 TEST_F(LuactlBatch, LostDaemonEndsItWhileInputIsOpen) {
   Process batch = StartBatch();
   batch.Write("[\"echo\",1]\n[\"wait\"]\n[\"wait\"]\n");
