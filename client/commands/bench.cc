@@ -37,7 +37,7 @@ class Bench final : public Command {
     if (!call.ok()) return call.status();
 
     // Connects, so that the handshake is in no call's latency.
-    const absl::Status reached = context.client.ListServices({}).status();
+    absl::Status reached = context.client.ListServices({}).status();
     if (IsUnreachable(reached)) return reached;
 
     const InterruptCatcher interrupts(std::chrono::seconds(0));
