@@ -71,6 +71,11 @@ class ReflectionHandler final : public HandlerOf<Request> {
   using HandlerOf::HandlerOf;
 
   absl::Status OnRequest(Request& request) override {
+    // Protobuf's search for a symbol takes quadratic time in its dots.
+    constexpr size_t kMostBytes = 1024;
+    if (request.ByteSizeLong() > kMostBytes) {
+      return absl::InvalidArgumentError("a request for reflection may have 1 KiB at most");
+    }
     Response response;
     response.set_valid_host(request.host());
     *response.mutable_original_request() = request;

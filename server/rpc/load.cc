@@ -14,8 +14,8 @@ constexpr size_t kKeptAccounts = 64;
 
 // The part of the last `bytes` of a call's `total` that counts. What is never refused must not, or
 // a namespace could take more than its share of what the others see.
-size_t Counted(size_t bytes, size_t total) {
-  return std::min(bytes, std::max(total, kSmallRpcBytes) - kSmallRpcBytes);
+ptrdiff_t Counted(size_t bytes, size_t total) {
+  return static_cast<ptrdiff_t>(std::min(bytes, std::max(total, kSmallRpcBytes) - kSmallRpcBytes));
 }
 
 }  // namespace
@@ -30,17 +30,17 @@ Load::Lease::~Lease() {
 }
 
 bool Load::Lease::Charge(size_t bytes, Use use) {
-  const size_t counted = Counted(bytes, bytes_ += bytes);
+  const ptrdiff_t counted = Counted(bytes, bytes_ += bytes);
   if (counted == 0) return true;
-  const size_t all = load_.bytes_ += counted;
-  const size_t own = account_.second.bytes += counted;
+  const size_t all = std::max<ptrdiff_t>(load_.bytes_ += counted, 0);
+  const size_t own = std::max<ptrdiff_t>(account_.second.bytes += counted, 0);
   // Other threads may have changed one sum and not yet the other.
   const size_t room = load_.share_.Of(load_.most_bytes_, all > own ? all - own : 0);
   return own <= (use == Use::kRequest ? room / 4 * 3 : room);
 }
 
 void Load::Lease::Refund(size_t bytes) {
-  const size_t counted = Counted(bytes, bytes_.fetch_sub(bytes));
+  const ptrdiff_t counted = Counted(bytes, bytes_.fetch_sub(bytes));
   if (counted == 0) return;
   account_.second.bytes -= counted;
   load_.bytes_ -= counted;

@@ -18,7 +18,7 @@ namespace luad::server {
 class Load {
   struct Account {
     size_t calls = 0;
-    std::atomic<size_t> bytes = 0;
+    std::atomic<ptrdiff_t> bytes = 0;  // A refund on another thread can overtake its charge.
   };
   using Accounts = absl::node_hash_map<std::string, Account>;
 
@@ -61,7 +61,7 @@ class Load {
   const size_t most_bytes_;
   const NamespaceShare share_;
   const absl::Status no_room_;
-  std::atomic<size_t> bytes_ = 0;
+  std::atomic<ptrdiff_t> bytes_ = 0;
 
   std::mutex mutex_;
   Accounts accounts_;

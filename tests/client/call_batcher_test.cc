@@ -129,6 +129,7 @@ TEST_F(Batching, CallsAndBytesInFlightAreBounded) {
     later.push_back(std::async(std::launch::async,
                                [batcher] { return Submit(*batcher, Request("double", 1)).get(); }));
   }
+  AwaitWaiting(2);
   Release();
   for (auto& answer : later) EXPECT_EQ(NumberIn(answer.get()), 2);
 }

@@ -129,6 +129,9 @@ TEST(Overload, OpenReflectionStreamsKeepNobodyOut) {
               static_cast<int>(Code::kNotFound));
   }
   EXPECT_EQ(api.Open("Missing").Finish().code(), Code::kUnimplemented);
+  request.set_file_containing_symbol(std::string(200 * kKiB, '.'));
+  streams.front().Write(request.SerializeAsString());
+  EXPECT_TRUE(Fails(streams.front().Finish(), Code::kInvalidArgument, "1 KiB at most"));
   streams.back().EndWrites();
   EXPECT_EQ(streams.back().Finish(), absl::OkStatus());
 }

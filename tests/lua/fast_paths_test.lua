@@ -75,7 +75,8 @@ end)
 
 check.test("a method comes from the object, its class, a parent or a function", function()
   local function says(word) return function() return word end end
-  local parent = setmetatable({ c = says("parent") }, { __index = function(_, k) return says(k) end })
+  local any = { __index = function(_, key) return says(key) end }
+  local parent = setmetatable({ c = says("parent") }, any)
   local class = setmetatable({ a = says("class"), b = says("class") }, { __index = parent })
   local object = setmetatable({ a = says("own") }, { __index = class })
   check.equal({ object:a(), object:b(), object:c(), object:d() }, { "own", "class", "parent", "d" })
