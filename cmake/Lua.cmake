@@ -66,5 +66,5 @@ endif()
 target_link_libraries(luad_lua PUBLIC luad_lua_headers m)
 # GCC would merge the interpreter's jumps, which are then predicted badly, and copy a value's two
 # parts as one vector, which stalls on the stores before it.
-target_compile_options(luad_lua PRIVATE
+set_source_files_properties(${lua_sources} PROPERTIES COMPILE_OPTIONS
   "$<$<C_COMPILER_ID:GNU>:-fno-crossjumping;-fno-gcse;-fno-tree-slp-vectorize>")
