@@ -6,6 +6,12 @@
 #include "absl/container/flat_hash_set.h"
 
 namespace luad {
+namespace {
+
+// Between two collections of a namespace that is within its share.
+constexpr Duration kLeastInterval = std::chrono::seconds(10);
+
+}  // namespace
 
 Reclaimer::Reclaimer(Context& context, std::function<Scripts()> list)
     : Actor(context.pool, std::make_shared<Pool::Group>(std::make_shared<Pool::Share>())),
@@ -22,6 +28,7 @@ Reclaimer::~Reclaimer() {
 }
 
 void Reclaimer::Deliver() {
+  looks_again_at_ = kNever;
   for (std::shared_ptr<RunningScript>& script : list_()) {
     const bool suspect = script->space().memory->HoldsItsShare();
     if (suspect) script->Measure();
@@ -30,7 +37,6 @@ void Reclaimer::Deliver() {
 }
 
 bool Reclaimer::MeasureOthers() {
-  constexpr Duration kLeastInterval = std::chrono::seconds(10);
   const Instant now = Now();
   std::erase_if(others_, [&](const std::shared_ptr<RunningScript>& script) {
     if (script->space().measured_at > now - kLeastInterval) return false;
@@ -44,6 +50,7 @@ bool Reclaimer::MeasureOthers() {
 // It looks again after each slice, which is simpler than being told, and is rare.
 Instant Reclaimer::RunTurn() {
   mailbox().DeliverAll();
+  if (Now() >= looks_again_at_ && !alerted_.exchange(true)) Deliver();
   for (; !collecting_.empty(); collecting_.pop_back()) {
     const std::optional<size_t> bytes = collecting_.back()->live_bytes();
     if (!bytes) return Now() + kSlice;
@@ -55,7 +62,7 @@ Instant Reclaimer::RunTurn() {
   std::erase_if(ending_, [](const auto& script) { return !script->Status(); });
   if (!ending_.empty() || Now() < rests_until_) return Now() + kSlice;
   alerted_ = false;
-  return kNever;
+  return looks_again_at_;
 }
 
 void Reclaimer::Judge() {
@@ -85,7 +92,11 @@ void Reclaimer::Judge() {
   for (const Namespace* space : unmeasured) others_bytes += space->memory->used();
 
   Budget& total = *context_.memory;
-  if (live_bytes + others_bytes > total.limit() && MeasureOthers()) return;
+  if (live_bytes + others_bytes > total.limit()) {
+    if (MeasureOthers()) return;
+    // What the others have gained may be live, and if all go to sleep no alarm will follow.
+    if (!unmeasured.empty()) looks_again_at_ = Now() + kLeastInterval;
+  }
   collected_.clear();
   for (const Namespace* space : unmeasured) {
     live_bytes += std::min(space->memory->used(), space->measured_bytes);

@@ -44,6 +44,7 @@ class Reclaimer final : public Pool::Actor, private Message {
   std::vector<Suspect> collected_;
   Scripts ending_;
   Instant rests_until_;
+  Instant looks_again_at_ = kNever;
 };
 
 }  // namespace luad

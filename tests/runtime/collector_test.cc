@@ -98,7 +98,8 @@ TEST_F(CollectorTest, NoKindOfGarbageCounts) {
 }
 
 // Each keeps 20 KB in another kind of place, between which it makes enough garbage to be recounted.
-// Each leaves 11 MiB in a register that is higher than any that the rest uses.
+// Each leaves 11 MiB in a register that is higher than any that the rest uses. A loop that only
+// grows a table has it cleared by a tick, so those last for many.
 TEST_F(CollectorTest, WhatIsOutOfScopeIsGarbage) {
   const std::string start = R"(
     local function rows() local t = {} for i = 1, 90000 do t[i] = {i, i} end return t end
@@ -106,9 +107,9 @@ TEST_F(CollectorTest, WhatIsOutOfScopeIsGarbage) {
     do local a, b, c, d, e, f, g, h, i, j, k, l local r = rows() end
   )";
   for (const char* rest :
-       {"for i = 1, 500000 do t[i] = i end",
-        "local i = 1 while i < 500000 do t[i] = i i = i + 1 end",
-        "local i = 1 repeat t[i] = i i = i + 1 until i > 500000",
+       {"for i = 8, 4000000 do t[i // 8] = i end",
+        "local i = 8 while i < 4000000 do t[i // 8] = i i = i + 1 end",
+        "local i = 8 repeat t[i // 8] = i i = i + 1 until i > 4000000",
         "for i = 1, 10 do t[i] = part .. i end", "for i = 1, 10 do t[i] = part:upper() end",
         "for i = 1, 120000 do t = {t} end"}) {
     EXPECT_EQ(Transcript(start + rest, {.cpu = 100s, .memory_bytes = 16 * kMiB}), "") << rest;

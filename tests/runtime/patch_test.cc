@@ -168,7 +168,7 @@ TEST_F(PatchTest, AnErrorFarIntoAFunctionHasItsLineAndItsName) {
 }
 
 // A stop that comes between two handlers skips neither. It may also come before the first or after
-// the last, so this goes on until the handlers have seen both errors.
+// the last, so this adjusts its time until the handlers have seen both errors.
 TEST_F(PatchTest, ManyHandlersInCAreInterruptedAndAllRun) {
   EXPECT_EQ(Transcript(R"(
     local guard, finished
@@ -177,14 +177,15 @@ TEST_F(PatchTest, ManyHandlersInCAreInterruptedAndAllRun) {
       if n == 0 then coroutine.yield() error(1, 0) end
       down(n - 1)
     end
-    local ok, why
+    local seconds, ok, why = 0.001
     for _ = 1, 200 do
       guard, finished = setmetatable({}, { __close = table.insert, __len = rawlen }), false
       local deep = coroutine.wrap(function() pcall(down, 50000) finished = true end)
       deep()
-      ok, why = task.timeout(0.001, deep)
+      ok, why = task.timeout(seconds, deep)
       assert(#guard == 50001 or #guard == 0, #guard)
       if guard[1] ~= guard[#guard] then break end
+      seconds = guard[1] == 1 and seconds / 2 or seconds * 1.5
     end
     print(ok, why)
     print(#guard, guard[1], guard[#guard], finished))",
