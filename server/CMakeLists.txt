@@ -33,7 +33,8 @@ target_link_libraries(luad_system
 
 # The layer between gRPC and handlers: the only part that compiles against gRPC.
 add_library(luad_rpc STATIC
-  rpc/connections.cc rpc/handler.cc rpc/listener.cc rpc/load.cc rpc/parsed_size.cc rpc/server.cc)
+  rpc/connections.cc rpc/corks.cc rpc/handler.cc rpc/listener.cc rpc/load.cc rpc/parsed_size.cc
+  rpc/server.cc)
 target_link_libraries(luad_rpc
   PUBLIC luad_gate luad_system luad_utf8 absl::statusor fmt::fmt luad_proto
   PRIVATE luad_core gRPC::grpc++ absl::flat_hash_set absl::inlined_vector absl::node_hash_map

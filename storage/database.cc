@@ -326,6 +326,8 @@ absl::Status Await(Database& database, void (Database::*queue)(Database::Work, D
 absl::StatusOr<std::shared_ptr<Database>> Database::Open(const std::filesystem::path& folder,
                                                          DatabaseLimits limits,
                                                          const DiskProbe& probe, const Warn& warn) {
+  // Otherwise every allocation takes a lock. Once SQLite is in use this fails, and does no harm.
+  static const int kConfigured [[maybe_unused]] = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
   // SQLite would take a relative path that starts with "file:" for a URI.
   const std::string path = std::filesystem::absolute(folder / kDatabaseFile);
   // SQLite gives the files that it makes beside this one the same mode.

@@ -189,15 +189,11 @@ bool Pack(lua_State* L, int index, std::string_view root, const ValueLimits& lim
     return codec::PackAny(L, index, root, limits, out, channels);
   }
   // Channels carry integers so often that they skip the set-up of a walk. Any string has room.
-  struct {
-    void write(const char* bytes, size_t size) {
-      for (size_t i = 0; i < size; ++i) packed.push_back(bytes[i]);
-    }
-    std::string& packed;
-  } appender{out.packed};
-  out.packed.clear();
   out.channels.clear();
-  msgpack::packer(appender).pack_int64(lua_tointeger(L, index));
+  out.packed.resize(codec::kMaxTokenBytes);
+  codec::Cursor cursor{out.packed.data()};
+  codec::Packer(cursor).pack_int64(lua_tointeger(L, index));
+  out.packed.resize(cursor.at - out.packed.data());
   return true;
 }
 

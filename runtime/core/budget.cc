@@ -87,14 +87,15 @@ const Budget* Budget::JudgeLiveData() {
 const Budget* Budget::Refuses(size_t bytes) const {
   // Lua builds a string in a buffer and then copies it, so one that fits needs room twice. There
   // may be garbage up to the threshold besides, and a buffer cannot wait for a collection.
-  if (bytes > limit_ || used() + bytes > 2 * limit_ + limit_ / 4) return this;
+  const auto least_live = [bytes](const Budget& part) { return (part.used() + bytes) / 9 * 4; };
+  if (bytes > limit_ || least_live(*this) > limit_) return this;
   const auto is_full = [bytes](const Budget& whole) {
     return whole.used() + bytes > whole.limit_ + whole.limit_ / 4;
   };
   // A share has the same room for garbage as a limit.
-  return BlamedBy(is_full, [bytes](const Budget& part) {
+  return BlamedBy(is_full, [&](const Budget& part) {
     const size_t live = std::max<ptrdiff_t>(part.known_live_.load(kRelaxed), 0);
-    return std::max(live + bytes, (part.used() + bytes) / 9 * 4);
+    return std::max(live + bytes, least_live(part));
   });
 }
 

@@ -18,8 +18,8 @@ namespace luad {
 class Transfer {
  public:
   Value value;
-  TransferResult result = TransferResult::kPending;
   Channel* channel = nullptr;  // The one that completed it.
+  TransferResult result = TransferResult::kPending;
 
   // A receive may wait on several channels, and be given up besides. Whoever claims it first
   // decides how it ends, which is why no value is lost or delivered twice.

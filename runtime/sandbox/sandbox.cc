@@ -10,6 +10,7 @@
 #include <cstring>
 #include <initializer_list>
 #include <span>
+#include <string_view>
 
 #include "runtime/bindings/channel.h"
 #include "runtime/bindings/coroutine.h"
@@ -43,14 +44,15 @@ void Open(lua_State* L, lua_CFunction open) {
   lua_call(L, 0, 1);
 }
 
-// Replaces the table at the top of the stack with one that has only these of its fields.
-void KeepOnly(lua_State* L, std::initializer_list<const char*> names) {
-  lua_createtable(L, 0, static_cast<int>(names.size()));
-  for (const char* name : names) {
-    lua_getfield(L, -2, name);
-    lua_setfield(L, -2, name);
+// Takes all other fields out of the table at the top of the stack.
+void KeepOnly(lua_State* L, std::initializer_list<std::string_view> names) {
+  for (lua_pushnil(L); lua_next(L, -2) != 0;) {
+    lua_pop(L, 1);
+    if (std::ranges::find(names, lua_tostring(L, -1)) != names.end()) continue;
+    lua_pushvalue(L, -1);
+    lua_pushnil(L);
+    lua_rawset(L, -4);
   }
-  lua_replace(L, -2);
 }
 
 void SetFunction(lua_State* L, const char* name, lua_CFunction function) {
@@ -214,10 +216,12 @@ struct Library {
   void (*make_own)(lua_State* L, const Copying& copying) = nullptr;
   // It defines methods, which a value may need that came from elsewhere.
   bool always_open = false;
+  // Another global that leads to it.
+  const char* also_by = name;
 };
 
 constexpr std::array kLibraries = {
-    Library{"string", PushString, OwnString, true},
+    Library{"string", PushString, OwnString, true, "getmetatable"},
     Library{"table", [](lua_State* L) { Open(L, luaopen_table); }},
     Library{"math", [](lua_State* L) { Open(L, luaopen_math); }, OwnMath},
     Library{"utf8", [](lua_State* L) { Open(L, luaopen_utf8); }},
@@ -227,7 +231,7 @@ constexpr std::array kLibraries = {
     Library{"io", PushIoModule},
     Library{"debug", PushDebug},
     Library{"package", PushPackage, OwnPackage},
-    Library{"task", PushTaskModule},
+    Library{"task", PushTaskModule, nullptr, false, "thread"},  // A worker's handle is a task.
     Library{"channel", PushChannelModule, nullptr, true},
     Library{"thread", PushThreadModule},
     Library{"log", PushLogModule},
@@ -269,9 +273,7 @@ class Reach {
     return std::span(names_).first(std::max(count_, 0));
   }
   [[nodiscard]] bool Has(const Library& library) const {
-    // A worker's handle is a task.
-    return all() || Names(library.name) || (library.push == PushString && Names("getmetatable")) ||
-           (library.push == PushTaskModule && Names("thread"));
+    return all() || Names(library.name) || Names(library.also_by);
   }
 
  private:

@@ -1,11 +1,6 @@
 #include "runtime/vm/anchors.h"
 
 namespace luad {
-namespace {
-
-constexpr size_t kMaxIdleThreads = 64;
-
-}  // namespace
 
 void Anchors::Open(lua_State* L) {
   lua_createtable(L, kFirstThread, 0);
@@ -77,13 +72,19 @@ Anchors::Thread Anchors::AdoptThread(lua_State* L, int index) {
 void Anchors::ReleaseThread(Thread thread, bool reuse) {
   if (lua_status(thread.state) != LUA_OK) lua_resetthread(thread.state);
   lua_settop(thread.state, 0);
-  if (reuse && idle_threads_.size() < kMaxIdleThreads) {
+  if (reuse && idle_threads_.size() < most_idle_) {
     idle_threads_.push_back(thread);
     return;
   }
   lua_pushboolean(thread.state, false);
   Set(thread.state, thread.slot);
   free_slots_.push_back(thread.slot);
+}
+
+void Anchors::DropSurplus() {
+  for (; has_surplus(); idle_threads_.pop_back()) {
+    ReleaseThread(idle_threads_.back(), /*reuse=*/false);
+  }
 }
 
 }  // namespace luad

@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <algorithm>
+#include <cstddef>
 #include <lua.hpp>
 #include <vector>
 
@@ -40,9 +42,17 @@ class Anchors {
   // Empties the coroutine and lets go of it. With `reuse`, it may serve another task.
   void ReleaseThread(Thread thread, bool reuse);
 
+  // Keeps up to this many coroutines for reuse, where that is more than usual.
+  void set_most_idle(size_t count) { most_idle_ = std::max(count, kUsualIdle); }
+  [[nodiscard]] bool has_surplus() const { return idle_threads_.size() > kUsualIdle; }
+  void DropSurplus();
+
  private:
+  static constexpr size_t kUsualIdle = 64;
+
   int reference_ = LUA_NOREF;
   int next_slot_ = kFirstThread;
+  size_t most_idle_ = kUsualIdle;
   std::vector<int> free_slots_;
   std::vector<Thread> idle_threads_;
 };

@@ -239,6 +239,7 @@ void Instance::RemoveTask(Task& task) {
   if (task.exposed_) exposed_threads_.erase(task.thread_);
   task_ = nullptr;
   anchors_.ReleaseThread({task.thread_, task.anchor_}, /*reuse=*/!task.exposed_);
+  if (anchors_.has_surplus() && !surplus_timer_.armed()) DropSurplusSoon();
 }
 
 // Even if output has been resumed already: the observer may have stopped the script before that.
@@ -276,6 +277,7 @@ void Instance::End(lua_State* scheduler) {
   deadline_timer_.Disarm();
   grace_timer_.Disarm();
   unjoined_timer_.Disarm();
+  surplus_timer_.Disarm();
   scratch_ = {};
   children_vm_.reset();
 

@@ -342,6 +342,8 @@ class Instance final : public ListItem<>,
   void OnDeadline();
   void LogUnjoined();
   void OnUnjoinedTimer();
+  void DropSurplusSoon();
+  void OnSurplusTimer();
 
   Vm& vm_;
   const std::shared_ptr<RunningScript> script_;
@@ -397,6 +399,7 @@ class Instance final : public ListItem<>,
   MethodTimer<Instance, &Instance::OnDeadline> deadline_timer_{*this};
   MethodTimer<Instance, &Instance::ForceTasks> grace_timer_{*this};
   MethodTimer<Instance, &Instance::OnUnjoinedTimer> unjoined_timer_{*this};
+  MethodTimer<Instance, &Instance::OnSurplusTimer> surplus_timer_{*this};
 
   bool scheduled_ = false;  // The scheduler has it in a queue, or is running it.
   bool slice_over_ = false;

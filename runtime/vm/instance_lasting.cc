@@ -3,6 +3,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "runtime/vm/errand.h"
 #include "runtime/vm/failure.h"
 #include "runtime/vm/instance.h"
@@ -55,7 +57,18 @@ bool Instance::BeginServing() {
   if (std::optional<Failure> failure = unjoined_.TakeFirst()) Fail(*std::move(failure));
   deadline_timer_.Disarm();
   serving_ = true;
+  // Calls that wait need a coroutine each. Those kept for the next take a hundredth of the limit.
+  constexpr size_t kMostIdleThreads = 2048;
+  constexpr size_t kLimitForEach = 128 * kKiB;
+  anchors_.set_most_idle(std::min(script_->budget()->limit() / kLimitForEach, kMostIdleThreads));
   return !aborting_;
 }
+
+void Instance::DropSurplusSoon() {
+  vm_.timers().Arm(surplus_timer_, Now() + std::chrono::seconds(1));
+}
+
+// A recount may be in the middle of them.
+void Instance::OnSurplusTimer() { collection_ ? DropSurplusSoon() : anchors_.DropSurplus(); }
 
 }  // namespace luad

@@ -210,13 +210,13 @@ int Task::RaiseFrom(lua_State* L, std::string_view traceback) {
 void Task::Cancel() {
   if (status_ != Status::kRunning || stopping()) return;
   stop_ = Stop::kRequested;
-  if (wait_ != nullptr) wait_->Interrupt();
+  if (has_wait_) wait()->Interrupt();
 }
 
 void Task::Force() {
   if (status_ != Status::kRunning || forced()) return;
   stop_ = Stop::kForced;
-  if (wait_ != nullptr) wait_->Interrupt();
+  if (has_wait_) wait()->Interrupt();
 }
 
 void Task::EndGraceBy(Instant end) {
@@ -277,7 +277,8 @@ void Task::AfterProtectedCall(lua_State* L, bool began_unwinding) {
 }
 
 void Task::Expose() {
-  if (!std::exchange(exposed_, true)) instance_.exposed_threads().insert(thread_);
+  if (!exposed_) instance_.exposed_threads().insert(thread_);
+  exposed_ = true;
 }
 
 }  // namespace luad

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
 #include <lua.hpp>
@@ -62,8 +63,10 @@ class Task final : public ListItem<ReadyTag>,
   [[nodiscard]] bool is_main() const { return id_ == 1; }
   [[nodiscard]] bool is_host() const { return is_host_; }
   [[nodiscard]] Status status() const { return status_; }
-  [[nodiscard]] Wait* wait() const { return wait_; }
-  [[nodiscard]] bool blocked() const { return wait_ != nullptr && wait_->blocked_; }
+  [[nodiscard]] Wait* wait() const {
+    return has_wait_ ? std::launder(reinterpret_cast<Wait*>(wait_storage_)) : nullptr;
+  }
+  [[nodiscard]] bool blocked() const { return has_wait_ && wait()->blocked_; }
   // The call or line that it works for, if any.
   [[nodiscard]] Errand* errand() const { return errand_; }
 
@@ -97,13 +100,16 @@ class Task final : public ListItem<ReadyTag>,
   Kind& BeginEvenIfStopping(Arguments&&... arguments) {
     static_assert(sizeof(Kind) <= sizeof(wait_storage_));
     DropWait();
-    auto* wait = new (wait_storage_) Kind(*this, std::forward<Arguments>(arguments)...);
-    wait_ = wait;
-    return *wait;
+    auto* made = new (wait_storage_) Kind(*this, std::forward<Arguments>(arguments)...);
+    has_wait_ = true;
+    assert(wait() == made);  // Wait must be its first base.
+    return *made;
   }
 
   void DropWait() {
-    if (wait_ != nullptr) std::exchange(wait_, nullptr)->~Wait();
+    Wait* dropped = wait();
+    has_wait_ = false;
+    if (dropped != nullptr) dropped->~Wait();
   }
 
   // A task stops in steps. Cancel makes it raise where it waits, or where it is next set aside. It
@@ -173,25 +179,26 @@ class Task final : public ListItem<ReadyTag>,
   void DisarmGrace();
   void Fire() override;
 
+  // Packed so that a task's userdata fits the allocator's blocks of 448 bytes.
+  Status status_ = Status::kRunning;
+  Stop stop_ = Stop::kNone;
+  uint8_t interruptions_spared_ = 0;
+  bool counts_instructions_ = false;  // A trap has been set since the last NoteProgress.
+  bool has_wait_ = false;
+  bool started_ : 1 = false;
+  bool runs_if_cancelled_ : 1 = false;
+  bool is_host_ : 1 = false;
+  bool exposed_ : 1 = false;
+  bool orphaned_ : 1 = false;  // Its errand has failed, so its own failure is only logged.
+  int anchor_ = 0;
+  int result_count_ = 0;
   Instance& instance_;
   const uint64_t id_;
   lua_State* thread_ = nullptr;
   Stack* parked_stack_ = nullptr;
-  Wait* wait_ = nullptr;
   Errand* errand_ = nullptr;
   List<TaskWatcher, TaskWatcher> watchers_;
-  int anchor_ = 0;
-  int result_count_ = 0;
-  Status status_ = Status::kRunning;
-  Stop stop_ = Stop::kNone;
-  bool started_ = false;
-  bool runs_if_cancelled_ = false;
-  bool is_host_ = false;
-  bool exposed_ = false;
-  uint8_t interruptions_spared_ = 0;
-  bool counts_instructions_ = false;  // A trap has been set since the last NoteProgress.
-  bool orphaned_ = false;             // Its errand has failed, so its own failure is only logged.
-  alignas(void*) std::byte wait_storage_[224];
+  alignas(void*) mutable std::byte wait_storage_[216];
 };
 
 }  // namespace luad

@@ -31,6 +31,8 @@ class CallOwner {
   // A write has ended. False if the next must be deferred: gRPC reads its sockets only when it has
   // no event ready, and a stream whose writes all end at once always has one.
   virtual bool CountWrite() = 0;
+  // A unary call is about to send its reply.
+  virtual void BeforeReply(const GrpcCall& call) = 0;
 
   struct Admission {
     Identity identity;

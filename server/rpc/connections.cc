@@ -155,6 +155,12 @@ size_t Connections::BytesRead(const std::string& peer) {
   return bytes;
 }
 
+File Connections::Open(const std::string& peer) {
+  const std::lock_guard lock(mutex_);
+  const Twins twins = Find(peer);
+  return twins.size() == 1 ? twins.front()->Open() : File(-1);
+}
+
 bool Connections::HasRoomFor(const std::string& owner) const {
   return owned_.Fits(owner, most_, share_);
 }

@@ -45,6 +45,8 @@ class Connections {
   static constexpr int kIdleChecks = 4;
   // How much has been read from `peer`, or 0 if that is not known.
   size_t BytesRead(const std::string& peer);
+  // A descriptor of our own for the peer's socket. It is not ok if that is not known.
+  File Open(const std::string& peer);
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -218,6 +218,10 @@ class GrpcCall : public Call, private Uploads::Upload {
     StartRead(request_, read_tag_.Arm());
   }
 
+  void BeforeReply() {
+    if (!aside_) owner_.BeforeReply(*this);
+  }
+
   grpc::ServerContext& context() { return context_; }
   Handler& handler() { return *handler_; }
   Tag* finish_tag() { return finish_tag_.Arm(); }
@@ -349,18 +353,29 @@ class GrpcCall : public Call, private Uploads::Upload {
     }
     request_.Clear();
     const std::string_view bytes(reinterpret_cast<const char*>(slice.begin()), slice.size());
-    // A stream's handler may keep the parsed message up to the next. Others do only for a moment.
-    const bool kept = method_.reads_stream();
-    const size_t growth =
-        kept || bytes.size() > kSmallRpcBytes ? method_.parsed_size.Of(bytes) - bytes.size() : 0;
-    absl::Status status = Reserve(growth, Load::Use::kRequest);
-    if (!status.ok() && kept) return Abandon(status);
-    if (status.ok()) {
-      if (kept) request_bytes_ += growth;
-      status = handler_->OnRequestBytes(bytes);
-      if (!kept) Refund(growth);
-    }
+    const bool small = bytes.size() <= kSmallRpcBytes;
+    if (!small && !ChargeParsed(bytes)) return;
+    const absl::Status status = handler_->OnRequestBytes(bytes);
     if (!status.ok()) Finish(status);
+    // A stream's handler may keep the parsed message until it asks for the next, which most have
+    // done by now. Others keep it only for a moment.
+    if (!method_.reads_stream()) {
+      if (!small) Refund(std::exchange(request_bytes_, bytes.size()) - bytes.size());
+    } else if (small && request_bytes_ > 0 && !ended_) {
+      ChargeParsed(bytes);
+    }
+  }
+
+  // False if there is no room, and the call is ending.
+  bool ChargeParsed(std::string_view request) {
+    const size_t growth = method_.parsed_size.Of(request) - request.size();
+    const absl::Status room = Reserve(growth, Load::Use::kRequest);
+    if (room.ok()) {
+      request_bytes_ += growth;
+    } else {
+      method_.reads_stream() ? Abandon(room) : Finish(room);
+    }
+    return room.ok();
   }
 
   void OnDone() {

@@ -35,6 +35,7 @@ class UnaryCall final : public GrpcCall {
   void StartRead(grpc::ByteBuffer& request, Tag* tag) override { responder_.Read(&request, tag); }
 
   void End(grpc::ByteBuffer* last, const grpc::Status& status) override {
+    BeforeReply();
     responder_.Finish(last != nullptr ? *last : grpc::ByteBuffer(), status, finish_tag());
   }
 

@@ -18,6 +18,7 @@
 #include "absl/synchronization/mutex.h"
 #include "luad/script.h"
 #include "luad/wake_batch.h"
+#include "server/rpc/corks.h"
 #include "server/rpc/grpc_replies.h"
 #include "server/rpc/listener.h"
 #include "server/rpc/side_threads.h"
@@ -290,8 +291,14 @@ class GrpcServer final : public RpcServer, private CallOwner, private Tag {
     std::unique_lock lock(posted_mutex_);
     running_.swap(posted_);
     lock.unlock();
+    corking_ = running_.size() > 2;
     for (const auto& work : running_) work();
     running_.clear();
+    if (std::exchange(corking_, false)) corks_.Release();
+  }
+
+  void BeforeReply(const GrpcCall& call) override {
+    if (corking_) corks_.BeforeReply(call.peer());
   }
 
   void PostAside(const std::string& name_space, std::function<void()> work) override {
@@ -373,6 +380,8 @@ class GrpcServer final : public RpcServer, private CallOwner, private Tag {
   std::vector<std::function<void()>> running_;
   std::vector<std::function<void()>> deferred_;
   int writes_ = 0;
+  Corks corks_{connections_};
+  bool corking_ = false;
   absl::flat_hash_set<GrpcCall*> active_;
   // Those of them that have a stored token, so that revoking one costs others nothing.
   absl::flat_hash_map<const Token*, absl::flat_hash_set<GrpcCall*>> by_token_;
