@@ -9,6 +9,7 @@ stds.luad = {
 
 -- Scripts. The rest of lua/ gets what it needs through `...`.
 files["examples"] = { std = "+luad" }
+files["scripts/training"] = { std = "+luad" }
 files["tests"] = { std = "+luad" }
 files["bench/workloads/luad"] = { std = "+luad" }
 files["bench/workloads/tarantool"] = { std = "luajit", read_globals = { "box" } }

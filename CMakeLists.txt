@@ -45,6 +45,7 @@ add_subdirectory(storage)
 add_subdirectory(proto)
 add_subdirectory(server)
 add_subdirectory(client)
+include(cmake/Profile.cmake)
 
 if(LUAD_TESTS)
   enable_testing()

@@ -9,7 +9,7 @@ add_executable(luad_bench_echo echo.cc)
 set_target_properties(luad_bench_echo PROPERTIES OUTPUT_NAME echo)
 target_link_libraries(luad_bench_echo PRIVATE mimalloc luad_options luad_grpc absl::synchronization)
 
-foreach(program paced_calls streamed_calls)
+foreach(program echo_value paced_calls streamed_calls)
   add_executable(luad_bench_${program} ${program}.cc)
   set_target_properties(luad_bench_${program} PROPERTIES OUTPUT_NAME ${program})
   target_link_libraries(luad_bench_${program} PRIVATE luactl_parts)
@@ -22,4 +22,5 @@ target_link_libraries(luad_bench_runaway PRIVATE luactl_parts luad_limits absl::
 target_compile_definitions(luad_bench_runaway PRIVATE LUAD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 add_custom_target(luad_bench
-  DEPENDS luad_bench_echo luad_bench_paced_calls luad_bench_runaway luad_bench_streamed_calls)
+  DEPENDS luad_bench_echo luad_bench_echo_value luad_bench_paced_calls luad_bench_runaway
+          luad_bench_streamed_calls)

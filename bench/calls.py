@@ -7,9 +7,9 @@ import re
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 import servers
@@ -35,6 +35,24 @@ def _throughput(server: Child, calls: int, load: Callable[[], float]) -> Figures
     return {"calls/s": rate, "server CPU µs/call": (server.cpu_seconds() - before) / calls * 1e6}
 
 
+@contextmanager
+def http2_target(
+    server: servers.GrpcServer, method: str, request: tuple[str, str]
+) -> Iterator[list[str]]:
+    """Arguments for h2load or nghttp. `request` is a message type and its text form."""
+    message = _protoc(f"--encode=luad.v1.{request[0]}", request[1].encode())
+    with tempfile.NamedTemporaryFile() as body:
+        body.write(b"\0" + len(message).to_bytes(4, "big") + message)
+        body.flush()
+        yield [
+            f"--data={body.name}",
+            "--header=content-type: application/grpc",
+            "--header=te: trailers",
+            f"--header=authorization: Bearer {server.token}",
+            f"http://{server.address}/luad.v1.Luad/{method}",
+        ]
+
+
 def grpc_unary(
     server: servers.GrpcServer,
     method: str,
@@ -43,19 +61,8 @@ def grpc_unary(
     shape: tuple[int, int],
     calls: int,
 ) -> Figures:
-    """`request` is a message type and its text form; `shape` is connections and streams on each."""
-    message = _protoc(f"--encode=luad.v1.{request[0]}", request[1].encode())
-    with tempfile.NamedTemporaryFile() as body:
-        body.write(b"\0" + len(message).to_bytes(4, "big") + message)
-        body.flush()
-        target = [
-            f"--data={body.name}",
-            "--header=content-type: application/grpc",
-            "--header=te: trailers",
-            f"--header=authorization: Bearer {server.token}",
-            f"http://{server.address}/luad.v1.Luad/{method}",
-        ]
-
+    """`shape` is connections, and streams on each."""
+    with http2_target(server, method, request) as target:
         reply = subprocess.run(
             ["nghttp", *target], stdout=subprocess.PIPE, check=True, timeout=LIFETIME_SECONDS
         ).stdout

@@ -13,10 +13,14 @@ from pathlib import Path
 import runaway
 import script_rows
 import service_rows
+import size_rows
 from process import BenchError
 from row import Contenders, Figures, Setup
 
-ROWS = {row.__name__.replace("_", "-"): row for row in service_rows.ROWS + script_rows.ROWS}
+ROWS = {
+    row.__name__.replace("_", "-"): row
+    for row in service_rows.ROWS + script_rows.ROWS + size_rows.ROWS
+}
 RUNAWAY = "runaway"
 TITLES = {name: row.__doc__ for name, row in ROWS.items()} | {
     RUNAWAY: "A small Eval beside each runaway script, in one run"
@@ -93,6 +97,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "--only", default="", metavar="TEXT", help="only the runaways that have this in their title"
     )
+    parser.add_argument("--plain", action="store_true", help="measure what ./dev build makes")
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     options = parser.parse_intermixed_args()
     if unknown := [name for name in options.rows if name not in TITLES]:

@@ -55,10 +55,9 @@ def luad(build: Path, work: Work) -> Iterator[Running]:
     with servers.luad(build, *flags) as daemon:
 
         def resume() -> None:
-            with daemon.luactl("send", "resume", "true") as sender:
-                sender.finish()
+            daemon.output_of("send", "resume", "true")
 
-        with daemon.luactl("eval", "--cpu=60s", "--memory=512MiB", source) as client:
+        with daemon.luactl("eval", "--cpu=60s", "--memory=4GiB", source) as client:
             yield Running(client, daemon.process, resume)
 
 
@@ -76,15 +75,18 @@ def stock_lua(_build: Path, work: Work) -> Iterator[Running]:
         yield Running(process, process, process.write_line)
 
 
-def _finish(running: Running, expected: int) -> float:
+def _finish(running: Running, expected: int, printed_lines: int = 0) -> float:
     output = running.output.finish()
+    expect("lines printed", output.count("\n") - 1, printed_lines)
     expect("the workload's result", int(find(r"returned (\d+)", output)), expected)
     return float(find(r"in ([\d.]+) s", output))
 
 
-def seconds(engine: Engine, build: Path, workload: str, size: int, expected: int) -> float:
+def seconds(
+    engine: Engine, build: Path, workload: str, size: int, expected: int, printed_lines: int = 0
+) -> float:
     with engine(build, Work(workload, size)) as running:
-        return _finish(running, expected)
+        return _finish(running, expected, printed_lines)
 
 
 def http_requests(engine: Engine, build: Path, workload: str, requests: int) -> Figures:

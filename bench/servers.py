@@ -28,6 +28,10 @@ class GrpcServer:
     def luactl(self, *arguments: Argument) -> AbstractContextManager[Child]:
         return start(self.build / "bin/luactl", *arguments, env=self.client_env)
 
+    def output_of(self, *arguments: Argument) -> str:
+        with self.luactl(*arguments) as client:
+            return client.finish()
+
 
 @contextmanager
 def _grpc_server(build: Path, *command: Argument) -> Iterator[GrpcServer]:
@@ -44,10 +48,9 @@ def luad(build: Path, *flags: str) -> AbstractContextManager[GrpcServer]:
 
 
 @contextmanager
-def luad_with_service(build: Path) -> Iterator[GrpcServer]:
+def luad_with_service(build: Path, *limits: str) -> Iterator[GrpcServer]:
     with luad(build) as daemon:
-        with daemon.luactl("deploy", "bench", WORKLOADS / "luad/service.lua") as client:
-            client.finish()
+        daemon.output_of("deploy", *limits, "bench", WORKLOADS / "luad/service.lua")
         yield daemon
 
 

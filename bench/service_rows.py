@@ -130,8 +130,7 @@ def store_get(setup: Setup) -> Contenders:
 
     def luad() -> Figures:
         with servers.luad_with_service(setup.build) as daemon:
-            with daemon.luactl("call", "bench", "put", VALUE) as client:
-                expect("the first write", client.finish(), "true\n")
+            expect("the first write", daemon.output_of("call", "bench", "put", VALUE), "true\n")
             return calls.luad_streamed(daemon, ("get", [], [VALUE]), BATCHES, count)
 
     return {

@@ -18,7 +18,7 @@ test_packages=(libgmock-dev libgtest-dev lua5.4)
 fuzz_packages=(clang-19 libclang-rt-19-dev llvm-19) # The last has the symbolizer.
 # None of these leaves a server running. redis-server would, but its program is in redis-tools;
 # tarantool comes with no instance enabled.
-bench_packages=(lua5.4 nghttp2-client python3 redis-tools tarantool)
+bench_packages=(lua-cjson lua5.4 nghttp2-client python3 redis-tools tarantool)
 
 # What Debian does not package comes from conda-forge.
 declare -A tool_versions=([buf]=1.66.0 [grpcurl]=1.9.3 [lua-language-server]=3.17.1)

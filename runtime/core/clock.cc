@@ -5,7 +5,8 @@
 
 namespace luad {
 
-Duration CpuTimeWithin(Duration elapsed) {
+// Not inlined, so that no caller holds the thread-local's address across a switch of stacks.
+[[gnu::noinline]] Duration CpuTimeWithin(Duration elapsed) {
   // Reading the thread's clock is a system call, so short stretches are taken at face value.
   constexpr Duration kShort = std::chrono::microseconds(100);
   thread_local Duration accounted{};

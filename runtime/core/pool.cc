@@ -19,6 +19,9 @@ constexpr Duration kHandOverTime = std::chrono::microseconds(20);
 
 constexpr Duration kTidyInterval = std::chrono::seconds(1);
 
+// A task's stack moves between threads. So the functions that tasks call to use these are not
+// inlined, and no caller holds a thread-local's address across a switch.
+
 // The short turn that this thread is running.
 struct Turn {
   Pool::Actor* actor = nullptr;
@@ -37,7 +40,7 @@ WakeBatch::~WakeBatch() {
   if (owed_ != nullptr) owed_->CallForHelpIfBehind();
 }
 
-bool Pool::LeaveCallToBatch() {
+[[gnu::noinline]] bool Pool::LeaveCallToBatch() {
   if (this_batch == nullptr) return false;
   if (this_batch->owed_ == nullptr) this_batch->owed_ = this;
   return this_batch->owed_ == this;
@@ -48,7 +51,7 @@ void Pool::CallForHelpIfBehind() {
   Unlock(lock, /*call_for_help=*/!shares_.empty());
 }
 
-void Pool::Actor::Wake() {
+[[gnu::noinline]] void Pool::Actor::Wake() {
   Pool& pool = pool_;
   const Actor* waker = this_turn.actor;
   std::unique_lock lock(pool.mutex_);

@@ -12,6 +12,7 @@ local function increment(count) return (count or 0) + 1 end
 
 return {
   add = function(a, b) return a + b end,
+  echo = function(value) return value end,
   record = function(item) return { id = item.id, total = item.price * #item.tags } end,
   rule = function(source, ...) return select(2, assert(script.eval(source, nil, ...))) end,
   put = function(value) return store.set(next_key(), value) end,

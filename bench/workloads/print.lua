@@ -1,0 +1,4 @@
+local lines = ...
+
+for number = 1, lines do print(number, "a line of ordinary length") end
+return lines

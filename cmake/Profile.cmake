@@ -1,0 +1,21 @@
+# Profile-guided optimisation of Lua and the runtime, for GCC. `./dev release` does both passes.
+
+set(LUAD_PROFILE "" CACHE STRING "Either `generate` a profile, or `use` the one from that build")
+
+if(LUAD_PROFILE STREQUAL generate)
+  set(profile_options -fprofile-generate)
+elseif(LUAD_PROFILE STREQUAL use)
+  # Threads lose some counts, and code that training has not run is still to be fast.
+  set(profile_options -fprofile-use -fprofile-correction -fprofile-partial-training
+    --param=hot-bb-count-ws-permille=1000 -Wno-missing-profile)
+elseif(LUAD_PROFILE)
+  message(FATAL_ERROR "LUAD_PROFILE must be `generate` or `use`")
+endif()
+
+if(LUAD_PROFILE)
+  # Half of the gain comes from inlining Lua's API into the runtime.
+  foreach(target luad_lua luad_core luad_codec luad_runtime)
+    target_compile_options(${target} PRIVATE -flto=auto ${profile_options})
+    target_link_options(${target} INTERFACE -flto=auto ${profile_options})
+  endforeach()
+endif()
