@@ -17,5 +17,7 @@ if(LUAD_PROFILE)
   foreach(target luad_lua luad_core luad_codec luad_runtime)
     target_compile_options(${target} PRIVATE -flto=auto ${profile_options})
     target_link_options(${target} INTERFACE -flto=auto ${profile_options})
+    # ccache would spell the paths differently in the two passes, and the profile would not fit.
+    set_target_properties(${target} PROPERTIES C_COMPILER_LAUNCHER "" CXX_COMPILER_LAUNCHER "")
   endforeach()
 endif()
