@@ -3,9 +3,9 @@
 set(LUAD_PROFILE "" CACHE STRING "Either `generate` a profile, or `use` the one from that build")
 
 if(LUAD_PROFILE STREQUAL generate)
-  set(profile_options -fprofile-generate)
+  set(profile_options -fprofile-generate -fprofile-update=atomic)
 elseif(LUAD_PROFILE STREQUAL use)
-  # Threads lose some counts, and code that training has not run is still to be fast.
+  # Errors and switches of stack skew some counts. Code that training has not run must be fast too.
   set(profile_options -fprofile-use -fprofile-correction -fprofile-partial-training
     --param=hot-bb-count-ws-permille=1000 -Wno-missing-profile)
 elseif(LUAD_PROFILE)

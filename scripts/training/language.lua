@@ -148,11 +148,11 @@ function parts.compile()
 end
 
 function parts.json()
-  local rows = {}
+  local rows, text = {}, ("word "):rep(200) .. ('C:\\new\t"é"\n\1'):rep(300)
   for i = 1, 50 do
     rows[i] = { n = i * 999, ratio = i / 7, note = 'a "line"\né', path = { i, -i }, on = i > 9 }
   end
-  json.decode(json.encode({ rows = rows, next = json.null, text = ("word "):rep(200) }))
+  json.decode(json.encode({ rows = rows, next = json.null, text = text }))
 end
 
 for _ = 1, 300 do

@@ -105,6 +105,21 @@ TEST(Overload, ARequestCountsAsWhatItTakesOnceParsed) {
   EXPECT_EQ(api.Eval("return #channel.open('c')").results(0).number_value(), 0);
 }
 
+TEST(Overload, SmallBatchesThatWaitToStartCountAsParsedToo) {
+  Api api({.flags = {"--rpc-memory", "8MiB"}});
+  api.Deploy("s", "return {hold = function() task.sleep(1000) end}");
+  v1::CallStreamRequest batch;
+  for (int i = 0; i < 1000; ++i) *batch.add_calls() = CallOf("s", "hold");
+  ASSERT_LT(batch.ByteSizeLong(), 16 * kKiB);
+  // On the wire, these are a tenth of the limit.
+  std::deque<RpcCall> streams;
+  for (int i = 0; i < 70; ++i) streams.push_back(api.Start("CallStream", batch));
+  EXPECT_TRUE(Eventually([&] {
+    return Fails(api.TryEval(Script("--" + std::string(kMiB, 'x'))), Code::kResourceExhausted,
+                 kNoRoom);
+  }));
+}
+
 TEST(Overload, OpenReflectionStreamsKeepNobodyOut) {
   using grpc::reflection::v1::ServerReflectionResponse;
   const Api api;

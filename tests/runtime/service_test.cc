@@ -302,6 +302,28 @@ TEST_F(ServiceTest, CallsThatWaitAreRefusedBeforeTheyUseUpTheMemory) {
   }
 }
 
+TEST_F(ServiceTest, GivesUpTheCoroutinesOfABurstOfCalls) {
+  Deploy(R"(
+    local gate, waiting = channel.new(), 0
+    return {
+      meet = function()
+        waiting = waiting + 1
+        if waiting == 900 then gate:close() end
+        gate:recv()
+      end,
+      kib = function() collectgarbage() return collectgarbage("count") end,
+    })");
+  EXPECT_EQ(Transcript(R"(
+    local function meet() service.call("s", "meet") end
+    local before, calls = service.call("s", "kib"), {}
+    for i = 1, 900 do calls[i] = meet end
+    task.all(calls)
+    repeat task.sleep(0.05) until service.call("s", "kib") < before + 200
+    task.all(calls)
+    print("done"))"),
+            "done\n");
+}
+
 TEST_F(ServiceTest, CancelledCallsDoNotPileUpBehindOneThatWaits) {
   const Deployed loading = Create("task.sleep(600)");
   loading.service->Publish();
