@@ -30,6 +30,12 @@ const std::shared_ptr<Channel>* ToChannel(lua_State* L, int index) {
   return handle != nullptr && handle->channel ? &handle->channel : nullptr;
 }
 
+const std::shared_ptr<Channel>* ToSharedChannel(lua_State* L, int index) {
+  const std::shared_ptr<Channel>* channel = ToChannel(L, index);
+  if (channel != nullptr) (*channel)->Share();
+  return channel;
+}
+
 void PushChannel(lua_State* L, const std::shared_ptr<Channel>& channel) {
   NewHandle(L).channel = channel;
 }
@@ -349,7 +355,7 @@ constexpr luaL_Reg kFunctions[] = {{"new", New}, {"open", Open}, {"select", Sele
 
 }  // namespace
 
-const ChannelCodec kChannelCodec = {.to = ToChannel, .push = PushChannel};
+const ChannelCodec kChannelCodec = {.to = ToSharedChannel, .push = PushChannel};
 
 void PushChannelModule(lua_State* L) {
   DefineKind(L, Kind::kChannel, "channel", kMethods, kMetamethods);

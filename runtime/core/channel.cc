@@ -46,6 +46,7 @@ Channel::Channel(size_t capacity, std::shared_ptr<Budget> budget, std::string na
       name_(std::move(name)),
       account_(std::move(budget), kAccountStep),
       share_(share) {
+  mutex_.needed = named();
   if (named()) return;
   account_.Charge(sizeof(Channel));
   account_.Settle();

@@ -48,8 +48,8 @@ struct Ticket : ListItem<> {
   Transfer* transfer = nullptr;
 };
 
-// Thread-safe. Waiters are served in order. Where a call returns kPending, the ticket and its
-// transfer must live until Wake, or until they are withdrawn.
+// Thread-safe if it is named, or once it is shared. Waiters are served in order. Where a call
+// returns kPending, the ticket and its transfer must live until Wake, or until they are withdrawn.
 class Channel : public std::enable_shared_from_this<Channel> {
  public:
   // Queued values count against `budget`. A named channel refuses values that would take that past
@@ -60,6 +60,11 @@ class Channel : public std::enable_shared_from_this<Channel> {
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] bool named() const { return !name_.empty(); }
+
+  // Must come before a second VM gets the channel. Most never leave their own, and need no lock.
+  void Share() {
+    if (!mutex_.needed) mutex_.needed = true;
+  }
 
   TransferResult Send(Ticket& ticket);
   // The same without a wait: kPending means that the channel is full, and nothing was queued.
@@ -94,6 +99,18 @@ class Channel : public std::enable_shared_from_this<Channel> {
  private:
   class Section;
 
+  struct Mutex {
+    void lock() {
+      if (needed) real.lock();
+    }
+    void unlock() {
+      if (needed) real.unlock();
+    }
+
+    bool needed = false;
+    std::mutex real;
+  };
+
   [[nodiscard]] bool HasRoom() const;
   [[nodiscard]] bool HasValue() const { return !queue_.empty() || !senders_.empty(); }
   Transfer* ClaimReceiver();
@@ -103,7 +120,7 @@ class Channel : public std::enable_shared_from_this<Channel> {
 
   const size_t capacity_;
   const std::string name_;
-  std::mutex mutex_;
+  Mutex mutex_;
   boost::container::deque<Value> queue_;  // Unlike std::deque, it allocates nothing while empty.
   List<Ticket> senders_;
   List<Ticket> receivers_;
