@@ -75,18 +75,15 @@ def stock_lua(_build: Path, work: Work) -> Iterator[Running]:
         yield Running(process, process, process.write_line)
 
 
-def _finish(running: Running, expected: int, printed_lines: int = 0) -> float:
+def _finish(running: Running, expected: int) -> float:
     output = running.output.finish()
-    expect("lines printed", output.count("\n") - 1, printed_lines)
     expect("the workload's result", int(find(r"returned (\d+)", output)), expected)
     return float(find(r"in ([\d.]+) s", output))
 
 
-def seconds(
-    engine: Engine, build: Path, workload: str, size: int, expected: int, printed_lines: int = 0
-) -> float:
+def seconds(engine: Engine, build: Path, workload: str, size: int, expected: int) -> float:
     with engine(build, Work(workload, size)) as running:
-        return _finish(running, expected, printed_lines)
+        return _finish(running, expected)
 
 
 def http_requests(engine: Engine, build: Path, workload: str, requests: int) -> Figures:

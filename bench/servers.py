@@ -81,18 +81,32 @@ class RedisConnection:
         self._socket = connection
         self._replies = connection.makefile("rb")
 
-    def send(self, *command: Argument) -> None:
+    @staticmethod
+    def encode(*command: Argument) -> bytes:
         words = [str(word).encode() for word in command]
         body = b"".join(b"$%d\r\n%s\r\n" % (len(word), word) for word in words)
-        self._socket.sendall(b"*%d\r\n%s" % (len(words), body))
+        return b"*%d\r\n%s" % (len(words), body)
+
+    def send(self, *command: Argument) -> None:
+        self._socket.sendall(self.encode(*command))
+
+    def _receive_bytes(self) -> bytes:
+        line = self._replies.readline().rstrip()
+        if line.startswith((b":", b"+")):
+            return line[1:]
+        if line.startswith(b"$") and line != b"$-1":
+            body = self._replies.read(int(line[1:]))
+            self._replies.readline()
+            return body
+        raise BenchError(f"Redis answered {line!r}")
 
     def receive(self) -> str:
-        line = self._replies.readline().decode().rstrip()
-        if line.startswith((":", "+")):
-            return line[1:]
-        if line.startswith("$") and line != "$-1":
-            return self._replies.read(int(line[1:]) + 2)[:-2].decode()
-        raise BenchError(f"Redis answered {line!r}")
+        return self._receive_bytes().decode()
+
+    def exchange(self, encoded: bytes) -> bytes:
+        """A call in which Python does as little as it can."""
+        self._socket.sendall(encoded)
+        return self._receive_bytes()
 
     def call(self, *command: Argument) -> str:
         self.send(*command)

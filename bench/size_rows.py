@@ -32,6 +32,12 @@ def _mean_seconds(work: Callable[[], object], times: int = 1) -> float:
     return (time.perf_counter() - started) / times
 
 
+def _net_seconds(work: Callable[[int], object], size: int) -> float:
+    """The time for `size` items, less that for one, which is the time to start."""
+    work(1)
+    return _mean_seconds(lambda: work(size), 3) - _mean_seconds(lambda: work(1), 3)
+
+
 @contextmanager
 def _file_with(text: str) -> Iterator[Path]:
     with tempfile.NamedTemporaryFile("w") as file:
@@ -67,17 +73,23 @@ def large_source(setup: Setup) -> Contenders:
         return f"local rules = {{}}\n{''.join(lines)}return rules[#rules]({{price = 0}})"
 
     def luad(functions: int) -> Figures:
-        with servers.luad(setup.build) as daemon, _file_with(source(functions)) as file:
-            started = time.perf_counter()
-            expect("the result", int(daemon.output_of("run", file)), functions)
-            return {"µs/function": (time.perf_counter() - started) / functions * 1e6}
+        with _file_with(source(1)) as small, _file_with(source(functions)) as large:
+            with servers.luad(setup.build) as daemon:
+
+                def run_with(count: int) -> None:
+                    result = daemon.output_of("run", small if count == 1 else large)
+                    expect("the result", int(result), count)
+
+                return {"µs/function": _net_seconds(run_with, functions) / functions * 1e6}
 
     def redis(functions: int) -> Figures:
-        text = source(functions)
         with servers.redis() as server, server.connect() as connection:
-            started = time.perf_counter()
-            expect("the result", int(connection.call("EVAL", text, 0)), functions)
-            return {"µs/function": (time.perf_counter() - started) / functions * 1e6}
+            request = connection.encode("EVAL", source(functions), 0)
+            # Only once, as Redis keeps what it has compiled.
+            seconds = _mean_seconds(
+                lambda: expect("the result", int(connection.exchange(request)), functions)
+            )
+            return {"µs/function": seconds / functions * 1e6}
 
     size = setup.size(30_000)
     return _at_two_sizes(luad, size) | {"Redis": lambda: redis(size)}
@@ -101,12 +113,10 @@ def _values(setup: Setup, texts: dict[str, str], redis_source: str) -> Contender
         with servers.redis() as server, server.connect() as connection:
 
             def echo(text: str) -> float:
-                def call() -> None:
-                    expect(
-                        "its size", len(connection.call("EVAL", redis_source, 0, text)), len(text)
-                    )
-
-                return _mean_seconds(call, times(text))
+                request = connection.encode("EVAL", redis_source, 0, text)
+                right = json.loads(connection.exchange(request)) == json.loads(text)
+                expect("the value is the same", right, True)
+                return _mean_seconds(lambda: connection.exchange(request), times(text))
 
             return {f"ms for {size}": echo(text) * 1e3 for size, text in texts.items()}
 
@@ -147,12 +157,22 @@ def json_codec(setup: Setup) -> Contenders:
 def printing(setup: Setup) -> Contenders:
     """A million lines from print, through luactl into a pipe"""
 
-    def measure(lines: int, engine: scripts.Engine = scripts.luad) -> Figures:
-        seconds = scripts.seconds(engine, setup.build, "print.lua", lines, lines, lines)
-        return {"ns/line": seconds / lines * 1e9}
+    workload = servers.WORKLOADS / "print.lua"
+
+    def measure(output_of: Callable[[int], str], lines: int) -> Figures:
+        def read(count: int) -> None:
+            expect("lines", output_of(count).count("\n"), count)
+
+        return {"ns/line": _net_seconds(read, lines) / lines * 1e9}
+
+    def luad(lines: int) -> Figures:
+        with servers.luad(setup.build) as daemon:
+            return measure(lambda count: daemon.output_of("run", workload, count), lines)
 
     size = setup.size(1_000_000)
-    return _at_two_sizes(measure, size) | {"lua5.4": lambda: measure(size, scripts.stock_lua)}
+    return _at_two_sizes(luad, size) | {
+        "lua5.4": lambda: measure(lambda count: run("lua5.4", workload, count), size)
+    }
 
 
 def _each_in_script(

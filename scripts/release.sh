@@ -20,14 +20,20 @@ configure_release() {
   install_packages "${build_packages[@]}"
   build=$root/build-release
   local trained=$build/trained
-  local sources=("$root"/{cmake,lua,runtime,scripts/training})
+  local sources=("$root"/{CMakeLists.txt,cmake,common,lua,runtime,scripts/training})
   if [[ ! -e $trained || -n $(find "${sources[@]}" -newer "$trained" -print -quit) ]]; then
     rm -f "$trained"
+    mkdir -p "$build"
+    touch "$trained.new" # Dated now, so that what is edited meanwhile counts as newer.
     configure LUAD_PROFILE=generate
     compile luad luactl
     say "training"
     train
-    touch "$trained"
+    if [[ -z $(find "$build" -name lvm.c.gcda -size +0) ]]; then
+      say "the daemon left no profile"
+      exit 1
+    fi
+    mv "$trained.new" "$trained"
   fi
   configure LUAD_PROFILE=use
 }

@@ -1,4 +1,1 @@
-local lines = ...
-
-for number = 1, lines do print(number, "a line of ordinary length") end
-return lines
+for number = 1, tonumber((...)) do print(number, "a line of ordinary length") end

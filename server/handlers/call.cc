@@ -165,13 +165,7 @@ class CallStreamHandler final : public Handler,
     std::unique_lock lock(mutex_);
     unsent_bytes_ -= std::exchange(written_bytes_, 0);
     if (next_answer_ == taken_.size()) {
-      // The two lists change places while there is work, and an idle stream keeps neither.
-      taken_.clear();
-      taken_.swap(arrived_);
-      if (in_flight_ == 0) {
-        taken_.shrink_to_fit();
-        arrived_.shrink_to_fit();
-      }
+      taken_ = std::exchange(arrived_, {});
       next_answer_ = 0;
     }
     sending_ = !taken_.empty();
