@@ -43,11 +43,13 @@ absl::StatusOr<std::string> ReadAll(int descriptor, const std::string& name) {
 }
 
 absl::Status RemoveByteOrderMark(const std::string& name, std::string& text) {
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    return absl::InvalidArgumentError(fmt::format("{}: is UTF-16; save it as UTF-8", name));
+  using std::string_view_literals::operator""sv;
+  const bool wide = text.starts_with("\xFF\xFE\0\0"sv) || text.starts_with("\0\0\xFE\xFF"sv);
+  if (wide || text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
+    return absl::InvalidArgumentError(
+        fmt::format("{}: is UTF-{}; save it as UTF-8", name, wide ? 32 : 16));
   }
-  constexpr std::string_view kMark = "\xEF\xBB\xBF";
-  if (text.starts_with(kMark)) text.erase(0, kMark.size());
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
   return absl::OkStatus();
 }
 

@@ -14,6 +14,8 @@
 
 namespace luad::client {
 
+inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
 // The most that is read of one file or line. It is the daemon's default for a whole message; its
 // lower limits on a source and on a value are the daemon's own to enforce.
 inline constexpr size_t kMaxInputBytes = size_t{32} << 20;

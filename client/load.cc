@@ -40,6 +40,8 @@ class Load {
   // Rings when every lane has ended.
   [[nodiscard]] const Bell& done() const { return done_; }
 
+  [[nodiscard]] Clock::time_point began() const { return began_; }
+
   absl::Status StartCall(Clock::time_point now) {
     return batcher_.Submit(plan_.call, [this, now](const auto& answer) { OnAnswer(now, answer); });
   }
@@ -104,6 +106,7 @@ Clock::time_point DeadlineOf(const LoadPlan& plan) {
 absl::StatusOr<LoadResult> RunLoad(const Client& client, const LoadPlan& plan, const Bell& stop) {
   LoadResult result;
   const size_t lanes = result.report.in_flight = CountLanes(plan);
+  Clock::duration waited{};
   {
     Load load(client, plan, lanes, result);
     for (size_t lane = 0; lane < lanes; ++lane) {
@@ -111,7 +114,10 @@ absl::StatusOr<LoadResult> RunLoad(const Client& client, const LoadPlan& plan, c
     }
     const int done = load.done().descriptor();
     result.cut_short = AwaitReadableUntil(DeadlineOf(plan), done, stop.descriptor()) != done;
+    waited = Clock::now() - load.began();
   }
+  // A stall at the end must lower the rate.
+  if (result.cut_short) result.report.elapsed = waited;
   if (IsMistake(result.error)) return result.error;
   if (result.report.calls() == 0 && !result.error.ok()) return result.error;
   return result;

@@ -202,6 +202,9 @@ absl::StatusOr<std::string> PackJson(std::string_view json) {
 
 absl::StatusOr<std::string> PackJsonArrayLine(std::string_view line) {
   absl::StatusOr<std::string> packed = Pack(line, Position::kColumn);
+  if (!packed.ok() && line.find("]\r[") != std::string_view::npos) {
+    return absl::InvalidArgumentError("the lines end with a bare carriage return; use LF or CRLF");
+  }
   if (!packed.ok() || line[line.find_first_not_of(" \t\r\n")] == '[') return packed;
   return absl::InvalidArgumentError("not a JSON array; put the arguments between [ and ]");
 }

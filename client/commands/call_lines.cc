@@ -9,6 +9,7 @@
 #include "client/answer_window.h"
 #include "client/call_check.h"
 #include "client/input.h"
+#include "client/interrupt.h"
 #include "client/value_parser.h"
 
 namespace luad::client {
@@ -32,6 +33,12 @@ class LineCaller {
                                             .on_long_line = [this] { return OnLongLine(); }});
     Drain();
     if (!printing_.ok()) return printing_;
+    if (interrupted()) {
+      context_.console.Notice(fmt::format(
+          "interrupted; {} may have run",
+          last_shown_line_ > 0 ? fmt::format("lines after {}", last_shown_line_) : "some lines"));
+      return ExitStatus::kStopped;
+    }
     if (!broken_.ok() && last_shown_line_ > 0) {
       context_.console.Notice(fmt::format("no answers after line {}", last_shown_line_));
     }
@@ -40,18 +47,25 @@ class LineCaller {
   }
 
  private:
+  [[nodiscard]] bool interrupted() const { return batcher_ == nullptr; }
+
   // An error once no more lines are to be called.
-  [[nodiscard]] absl::Status health() const { return printing_.ok() ? broken_ : printing_; }
+  [[nodiscard]] absl::Status health() const {
+    if (interrupted()) return absl::CancelledError();
+    return printing_.ok() ? broken_ : printing_;
+  }
 
   absl::Status AwaitInput() {
-    const int bell = window_.bell().descriptor();
-    while (health().ok() && AwaitReadable(bell, STDIN_FILENO) == bell) ShowReady();
+    while (health().ok() && AwaitAnswers(STDIN_FILENO)) {
+    }
     return health();
   }
 
   absl::Status OnLines(const std::vector<std::string_view>& lines) {
-    for (const std::string_view line : lines) {
+    for (std::string_view line : lines) {
       ++line_;
+      // Files that were joined have a mark each.
+      if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
       if (line.find_first_not_of(" \t\r") == std::string_view::npos) continue;
       if (absl::Status status = Start(PackJsonArrayLine(line)); !status.ok()) return status;
     }
@@ -98,9 +112,15 @@ class LineCaller {
     while (printing_.ok() && !window_.empty()) AwaitAnswers();
   }
 
-  void AwaitAnswers() {
-    AwaitReadable(window_.bell().descriptor());
+  // False if `input` can be read first.
+  bool AwaitAnswers(int input = -1) {
+    const int ctrl_c = interrupted() ? -1 : interrupts_.bell().descriptor();
+    const int ready = AwaitReadable(ctrl_c, window_.bell().descriptor(), input);
+    if (ready == input) return false;
+    // That cancels the calls in flight. The answers that wait behind them can then be shown.
+    if (ready == ctrl_c) batcher_.reset();
     ShowReady();
+    return true;
   }
 
   // The lines that a broken stream lost are shown only to keep later answers in their places.
@@ -132,8 +152,9 @@ class LineCaller {
   ExitStatus first_failure_ = ExitStatus::kSuccess;
   absl::Status broken_;
   absl::Status printing_;
+  const InterruptCatcher interrupts_{std::chrono::seconds(0)};
   AnswerWindow window_;
-  const std::unique_ptr<CallBatcher> batcher_;  // Last, as its callbacks use the window.
+  std::unique_ptr<CallBatcher> batcher_;  // Last, as its callbacks use the window.
 };
 
 }  // namespace

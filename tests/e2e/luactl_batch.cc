@@ -68,6 +68,9 @@ TEST_F(LuactlBatch, ReadsFilesAsPeopleSaveThem) {
   EXPECT_EQ(Succeeded(Batch("echo", "\xEF\xBB\xBF[1]\r\n\r\n \t\n [2] \r\n[3]")),
             "[1]\n[2]\n[3]\n");
   EXPECT_EQ(Succeeded(Batch("echo", "")), "");
+  EXPECT_EQ(Succeeded(Batch("echo", "[1]\n\xEF\xBB\xBF[2]\n")), "[1]\n[2]\n");
+  EXPECT_THAT(Batch("echo", "[1]\r[2]\r").err, HasSubstr("carriage return"));
+  EXPECT_THAT(Batch("echo", std::string("\xFF\xFE\0\0[\0\0\0", 8)).err, HasSubstr("UTF-32"));
   EXPECT_THAT(Failed(2, Batch("echo", std::string("\xFF\xFE[\0]\0\n\0", 8))), HasSubstr("UTF-16"));
   EXPECT_THAT(Batch("echo", std::string("[\0]\0", 4)).err, HasSubstr("UTF-16"));
 }
@@ -118,6 +121,20 @@ TEST_F(LuactlBatch, AnswersAsLinesComeUntilCtrlC) {
   batch.Signal(SIGINT);
   EXPECT_EQ(batch.Wait().status, 3);
   AwaitNoCalls();
+}
+
+TEST_F(LuactlBatch, CtrlCPrintsTheAnswersBehindACallThatWaits) {
+  Process batch = StartBatch();
+  batch.Write("[\"wait\"]\n[\"echo\",2]\n");
+  AwaitWaiting(1);
+  batch.Write("[\"wait\"]\n");  // By the time that this has started, line 2's answer has come.
+  AwaitWaiting(2);
+  batch.Signal(SIGINT);
+  const ProcessResult result = batch.Wait();
+  EXPECT_EQ(result.status, 3);
+  EXPECT_EQ(result.out, "null\n[2]\n");
+  EXPECT_THAT(result.err, AllOf(StartsWith("line 1: error (cancelled)"),
+                                EndsWith("luactl: interrupted; lines after 2 may have run\n")));
 }
 
 TEST_F(LuactlBatch, ClosedPipeEndsEndlessInput) {
