@@ -225,5 +225,27 @@ TEST(Daemon, ServesThoughItCannotWriteItsAddresses) {
   EXPECT_EQ(luad.Wait().status, 0);
 }
 
+// gRPC's timer threads never rest, so this counts only the daemon's own.
+TEST(Daemon, NoThreadOfItsOwnWakesWhileItIsIdle) {
+  Api api;
+  api.Deploy("s", "task.spawn(task.sleep, 1000) return {}");
+  api.Eval("store.set('k', thread.spawn('return 1'):join())");
+  const auto wakings = [&] {
+    std::string counts;
+    const std::string folder = "/proc/" + std::to_string(api.process().pid()) + "/task";
+    for (const auto& thread : fs::directory_iterator(folder)) {
+      const std::string status = ReadFile(thread.path() / "status");
+      if (status.starts_with("Name:\tluad-"))
+        counts += status.substr(status.find("voluntary_ctxt"));
+    }
+    return counts;
+  };
+  EXPECT_TRUE(Eventually([&] {
+    const std::string before = wakings();
+    std::this_thread::sleep_for(2s);
+    return !before.empty() && wakings() == before;
+  }));
+}
+
 }  // namespace
 }  // namespace luad::test
