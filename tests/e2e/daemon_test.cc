@@ -229,7 +229,7 @@ TEST(Daemon, ServesThoughItCannotWriteItsAddresses) {
 TEST(Daemon, NoThreadOfItsOwnWakesWhileItIsIdle) {
   Api api;
   api.Deploy("s", "task.spawn(task.sleep, 1000) return {}");
-  api.Eval("store.set('k', thread.spawn('return 1'):join())");
+  ASSERT_FALSE(api.Eval("store.set('k', thread.spawn('return 1'):join())").has_error());
   const auto wakings = [&] {
     std::string counts;
     const std::string folder = "/proc/" + std::to_string(api.process().pid()) + "/task";
