@@ -29,7 +29,8 @@ target_link_libraries(luad_gate
 add_library(luad_system STATIC address.cc log.cc)
 target_link_libraries(luad_system
   PUBLIC luad_options luad_limits
-  PRIVATE luad_runtime luad_utf8 absl::strings absl::time fmt::fmt gRPC::grpc++ protobuf::libprotobuf)
+  PRIVATE luad_rapidjson luad_runtime luad_utf8 absl::strings absl::time fmt::fmt gRPC::grpc++
+          protobuf::libprotobuf)
 
 # The layer between gRPC and handlers: the only part that compiles against gRPC.
 add_library(luad_rpc STATIC

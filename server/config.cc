@@ -127,6 +127,10 @@ SettingGroup DaemonSettings(Config& config) {
     }
     return Invalid("expected debug, info, warn or error");
   };
+  const auto log_format = [&config](const std::string& text) {
+    config.log_format = text == "json" ? LogFormat::kJson : LogFormat::kText;
+    return text == "json" || text == "text" ? absl::OkStatus() : Invalid("expected text or json");
+  };
   return {
       "Daemon",
       {
@@ -143,6 +147,7 @@ SettingGroup DaemonSettings(Config& config) {
            .repeatable = true,
            .secret = true},
           {"log-level", "LEVEL", "debug, info, warn or error [info]", log_level},
+          {"log-format", "FORMAT", "text, or json for JSON Lines [text]", log_format},
       }};
 }
 

@@ -11,6 +11,7 @@
 #include "server/access/tls_files.h"
 #include "server/address.h"
 #include "server/limits.h"
+#include "server/log.h"
 #include "storage/sqlite_store.h"
 
 namespace luad::server {
@@ -26,6 +27,7 @@ struct Config {
   bool no_auth = false;
   std::optional<std::string> token;  // LUAD_TOKEN.
   LogLevel log_level = LogLevel::kInfo;
+  LogFormat log_format = LogFormat::kText;
   RuntimeOptions runtime;
   RpcLimits limits;
   LoadLimits load;

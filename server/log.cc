@@ -6,6 +6,8 @@
 #include <grpcpp/version_info.h>
 #include <poll.h>
 #include <pthread.h>
+#include <rapidjson/stringbuffer.h>
+#include <rapidjson/writer.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -56,11 +58,28 @@ constexpr size_t kQueueBytes = 1 << 20;
 constexpr auto kPatience = 1s;
 
 std::atomic<LogLevel> least_level = LogLevel::kInfo;
+std::atomic<LogFormat> line_format = LogFormat::kText;
 
-std::string FormatLine(LogLevel level, std::string_view text) {
-  return fmt::format("{} {} {}\n",
-                     absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::Now(), absl::UTCTimeZone()),
-                     level == LogLevel::kWarn ? "warning" : LogLevelName(level), Escape(text));
+// In JSON too the text is escaped, so that `jq -r` is as safe as `cat`.
+std::string FormatLine(LogLevel level, std::string_view text, std::string_view name_space = {}) {
+  const std::string time =
+      absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::Now(), absl::UTCTimeZone());
+  const std::string_view name = level == LogLevel::kWarn ? "warning" : LogLevelName(level);
+  if (line_format == LogFormat::kText) return fmt::format("{} {} {}\n", time, name, Escape(text));
+
+  rapidjson::StringBuffer line;
+  rapidjson::Writer json(line);
+  const auto add = [&json](const char* key, std::string_view value) {
+    json.Key(key);
+    json.String(value.data(), static_cast<rapidjson::SizeType>(value.size()));
+  };
+  json.StartObject();
+  add("time", time);
+  add("level", name);
+  if (!name_space.empty()) add("namespace", Escape(name_space));
+  add("message", Escape(text));
+  json.EndObject();
+  return fmt::format("{}\n", line.GetString());
 }
 
 // If this fails, there is nowhere to say so.
@@ -248,6 +267,8 @@ const LibraryLogs kLibraryLogs;
 
 }  // namespace
 
+void SetLogFormat(LogFormat format) { line_format = format; }
+
 void SetLogLevel(LogLevel level) { least_level = level; }
 
 void Log(LogLevel level, std::string_view text, const char* file, int line) {
@@ -259,7 +280,8 @@ void LogAbout(std::string_view name_space, LogLevel level, std::string_view text
   if (level < least_level) return;
   const bool main_thread = gettid() == getpid();
   Writer& writer = Writer::Get();
-  writer.Add(FormatLine(level, Abridge(text, kLineBytes)), {file, line, std::string(name_space)},
+  writer.Add(FormatLine(level, Abridge(text, kLineBytes), name_space),
+             {file, line, std::string(name_space)},
              /*limited=*/!main_thread);
   if (main_thread) writer.Drain();
 }

@@ -2,13 +2,17 @@
 
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 
 #include "luad/script.h"
 
 namespace luad::server {
 
-// Until this is called, the level is kInfo.
+enum class LogFormat : uint8_t { kText, kJson };
+
+// Until these are called, the format is kText and the level is kInfo.
+void SetLogFormat(LogFormat format);
 void SetLogLevel(LogLevel level);
 
 // Writes one line, whatever `text` holds: it is escaped, and a long one loses its middle.

@@ -184,6 +184,7 @@ int Main(int argc, const char* const* argv) {
     fmt::print("{}", config->text_to_print);
     return EXIT_SUCCESS;
   }
+  SetLogFormat(config->log_format);
   const absl::Status status = Serve(*config);
   if (!status.ok()) Log(LogLevel::kError, std::string(status.message()));
   return status.ok() ? EXIT_SUCCESS : EXIT_FAILURE;

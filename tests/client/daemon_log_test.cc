@@ -11,6 +11,7 @@
 #include "absl/strings/str_split.h"
 #include "client/client.h"
 #include "common/escape.h"
+#include "google/protobuf/util/json_util.h"
 #include "tests/client/testing.h"
 #include "tests/support/certificates.h"
 #include "tests/support/daemon.h"
@@ -64,6 +65,27 @@ TEST(DaemonLog, AScriptsErrorStaysOneShortLine) {
   EXPECT_THAT(LinesWith(log, "info b").at(0),
               HasSubstr(R"(a\n2030-01-01T00:00:00.000Z info b\x1B[2J\u{9B}\x9B\u{202E}\u{2028})"));
   EXPECT_LT(LinesWith(log, "xxxxxxxx").at(0).size(), 2200);
+}
+
+TEST(DaemonLog, AsJsonEveryLineIsAnObject) {
+  test::Daemon daemon({.flags = {"--log-format", "json"}});
+  const auto client = Client::Create({daemon.address(), daemon.token()}).value();
+  DeployDying(*client, "odd", R"('a","level":"b\n\\\xFF')");
+  daemon.process().WaitForErr("xFF");
+  const std::string log = daemon.Stop().err;
+  std::vector<std::string> about_default;
+  for (const absl::string_view line : absl::StrSplit(log, '\n', absl::SkipEmpty())) {
+    google::protobuf::Struct object;
+    ASSERT_TRUE(google::protobuf::util::JsonStringToMessage(std::string(line), &object).ok())
+        << line;
+    const auto text = [&](const char* key) {
+      return (*object.mutable_fields())[key].string_value();
+    };
+    EXPECT_THAT(text("time") + " " + text("level"),
+                ::testing::MatchesRegex("20[-0-9]{8}T[:.0-9]{12}Z (info|warning|error)"));
+    if (text("namespace") == "default") about_default.push_back(text("message"));
+  }
+  EXPECT_THAT(about_default, ::testing::Contains(HasSubstr(R"(a","level":"b\n\\xFF)")));
 }
 
 TEST(DaemonLog, AFloodIsCountedAndHidesNothingElse) {
