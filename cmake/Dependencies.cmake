@@ -1,9 +1,11 @@
 # The libraries that more than one folder uses.
 
 find_package(absl REQUIRED)
-find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
+if(LUAD_DAEMON)
+  find_package(CLI11 REQUIRED)
+endif()
 
 # Both are headers alone, and their CMake packages change name and shape from release to release.
 find_path(MSGPACK_INCLUDE_DIR msgpack.hpp REQUIRED)

@@ -53,7 +53,7 @@ add_library(luad_lua_headers INTERFACE)
 target_include_directories(luad_lua_headers SYSTEM INTERFACE ${lua_dir}/src)
 
 # As C, not C++: a yield would become a throw, some fifty times slower.
-add_library(luad_lua STATIC ${lua_sources}
+add_library(luad_lua STATIC EXCLUDE_FROM_ALL ${lua_sources}
   ${lua_patch_dir}/dead_registers.c ${lua_patch_dir}/global_names.c ${lua_patch_dir}/hooks.c)
 target_include_directories(luad_lua PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_definitions(luad_lua

@@ -37,20 +37,22 @@ set(vm_libraries luad_options luad_core absl::flat_hash_set absl::random_random 
 set_source_files_properties(vm/embedded.cc
   PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/embedded)
 
-add_library(luad_codec STATIC ${codec_sources})
-target_link_libraries(luad_codec PUBLIC luad_limits luad_lua luad_utf8 PRIVATE ${codec_libraries})
+if(LUAD_DAEMON)
+  add_library(luad_codec STATIC ${codec_sources})
+  target_link_libraries(luad_codec PUBLIC luad_limits luad_lua luad_utf8 PRIVATE ${codec_libraries})
 
-# The sandboxed runtime, behind luad/runtime.h.
-add_library(luad_runtime STATIC
-  ${vm_sources} roster.cc runtime.cc vm/reclaimer.cc vm/recount.cc vm/ticks.cc
-  bindings/output.cc bindings/reply.cc bindings/script.cc bindings/service.cc
-  sandbox/base.cc sandbox/child.cc sandbox/eval_cache.cc sandbox/modules.cc sandbox/sandbox.cc
-  sandbox/script_main.cc
-  service/caller.cc service/desk.cc service/directory.cc service/repl.cc service/running_call.cc
-  service/service.cc)
-target_link_libraries(luad_runtime PUBLIC luad_limits PRIVATE luad_codec ${vm_libraries})
-add_subdirectory(http)
-add_subdirectory(store)
+  # The sandboxed runtime, behind luad/runtime.h.
+  add_library(luad_runtime STATIC
+    ${vm_sources} roster.cc runtime.cc vm/reclaimer.cc vm/recount.cc vm/ticks.cc
+    bindings/output.cc bindings/reply.cc bindings/script.cc bindings/service.cc
+    sandbox/base.cc sandbox/child.cc sandbox/eval_cache.cc sandbox/modules.cc sandbox/sandbox.cc
+    sandbox/script_main.cc
+    service/caller.cc service/desk.cc service/directory.cc service/repl.cc service/running_call.cc
+    service/service.cc)
+  target_link_libraries(luad_runtime PUBLIC luad_limits PRIVATE luad_codec ${vm_libraries})
+  add_subdirectory(http)
+  add_subdirectory(store)
+endif()
 
 # The runtime for a host's own Lua, behind luad/embed.h. It links no Lua.
 add_library(luad_stock_lua INTERFACE)
@@ -68,14 +70,24 @@ add_library(luad_embed STATIC
 target_include_directories(luad_embed PUBLIC include)
 target_link_libraries(luad_embed PRIVATE luad_stock_lua absl::time)
 
-# luad.so, for `require "luad"`. Lua unloads a module when it closes, while a worker may still run.
+# luad.so for `require "luad"`, and the same as a library for other projects to link. Lua unloads a
+# module when it closes, while a worker may still run.
 add_library(luad_module MODULE embed/exports.map)
-target_link_libraries(luad_module PRIVATE luad_embed)
-target_link_options(luad_module PRIVATE
-  LINKER:--undefined=luaopen_luad LINKER:-z,nodelete LINKER:--as-needed
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/embed/exports.map)
-set_target_properties(luad_module PROPERTIES
-  LINKER_LANGUAGE CXX PREFIX "" OUTPUT_NAME luad LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+add_library(luad_shared SHARED embed/exports.map)
+add_library(luad::embed ALIAS luad_shared)
+foreach(library luad_module luad_shared)
+  target_link_libraries(${library} PRIVATE luad_embed)
+  target_link_options(${library} PRIVATE
+    LINKER:--undefined=luaopen_luad LINKER:--undefined=luad_open LINKER:-z,nodelete
+    LINKER:--as-needed LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/embed/exports.map)
+  set_target_properties(${library} PROPERTIES
+    LINKER_LANGUAGE CXX OUTPUT_NAME luad LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+endforeach()
+set_target_properties(luad_module PROPERTIES PREFIX "")
+set_target_properties(luad_shared PROPERTIES
+  EXPORT_NAME embed SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+target_include_directories(luad_shared
+  INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 
 set_target_properties(luad_utf8 luad_limits luad_core luad_stock_objects luad_embed PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)

@@ -14,7 +14,7 @@ build_packages=(
   zlib1g-dev
   protobuf-compiler protobuf-compiler-grpc rapidjson-dev
 )
-test_packages=(libgmock-dev libgtest-dev lua5.4)
+test_packages=(libgmock-dev libgtest-dev liblua5.4-dev lua5.4)
 fuzz_packages=(clang-19 libclang-rt-19-dev llvm-19) # The last has the symbolizer.
 # None of these leaves a server running. redis-server would, but its program is in redis-tools;
 # tarantool comes with no instance enabled.
