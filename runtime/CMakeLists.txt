@@ -78,7 +78,7 @@ add_library(luad::embed ALIAS luad_shared)
 foreach(library luad_module luad_shared)
   target_link_libraries(${library} PRIVATE luad_embed)
   target_link_options(${library} PRIVATE
-    LINKER:--undefined=luaopen_luad LINKER:--undefined=luad_open LINKER:-z,nodelete
+    LINKER:--undefined=luaopen_luad LINKER:-z,nodelete
     LINKER:--as-needed LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/embed/exports.map)
   set_target_properties(${library} PROPERTIES
     LINKER_LANGUAGE CXX OUTPUT_NAME luad LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
