@@ -1,4 +1,4 @@
-# `./dev release`: the build that packages ship. It is compiled twice, with a training run between.
+# `./dev release`: the fastest build. It is compiled twice, with a training run between.
 # shellcheck shell=bash disable=SC2154 # Variables are shared with ./dev.
 
 # Has the daemon do a little of everything. It writes its counts beside the objects when it stops.
